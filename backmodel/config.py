@@ -1,0 +1,125 @@
+"""Settings: one set of names for `--set`, `--config` files, MLflow and checkpoints."""
+
+import difflib
+from collections.abc import Iterable, Mapping
+from typing import Any, Literal, Self
+
+from pydantic import BaseModel, ConfigDict, Field, ValidationError
+
+from backmodel.errors import SettingsError
+
+DEFAULT_ENCODER = "sentence-transformers/all-MiniLM-L6-v2"
+
+
+class Validated(BaseModel):
+    """A frozen set of named values whose errors are fit to show to a user."""
+
+    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
+
+    @classmethod
+    def names(cls) -> list[str]:
+        return [field.alias or name for name, field in cls.model_fields.items()]
+
+    @classmethod
+    def of(cls, values: Mapping[str, Any]) -> Self:
+        """Validate `values`, which may be strings as typed on a command line."""
+        for key in values.keys() - cls.names():
+            nearest = difflib.get_close_matches(key, cls.names(), n=1)
+            hint = f"Did you mean {nearest[0]!r}?" if nearest else f"Use {', '.join(cls.names())}."
+            raise SettingsError(f"Unknown setting {key!r}. {hint}")
+        try:
+            return cls.model_validate(values)
+        except ValidationError as error:
+            first = error.errors()[0]
+            where = ".".join(map(str, first["loc"]))
+            raise SettingsError(f"Setting {where}={first['input']!r}: {first['msg']}.") from None
+
+    def as_dict(self) -> dict[str, Any]:
+        return self.model_dump(mode="json", by_alias=True)
+
+    def replace(self, changes: Mapping[str, Any]) -> Self:
+        return self.of({**self.as_dict(), **changes})
+
+
+class Settings(Validated):
+    """How a model is built and trained. The defaults are the `tuned` preset."""
+
+    preset: Literal["tuned", "paper"] = "tuned"
+    method: Literal["back"] = "back"
+    encoder: str = Field(DEFAULT_ENCODER, min_length=1)
+    max_tokens: int = Field(128, ge=8)
+    max_windows: int = Field(32, ge=1)
+    bi_attention: bool = True
+    instance_attention: bool = True
+
+    gamma: float = Field(1.0, ge=0)
+    lambda_: float = Field(1.0, ge=0, alias="lambda")
+    ways: int = Field(10, ge=2)
+    shots: int = Field(2, ge=1)
+    steps: int = Field(300, ge=0)
+    learning_rate: float = Field(5e-5, gt=0)
+    validate_every: int = Field(50, ge=1)
+    patience: int = Field(3, ge=0)
+    mixed_precision: bool = True
+    seed: int = Field(0, ge=0, lt=2**32)
+
+    @classmethod
+    def of(cls, values: Mapping[str, Any]) -> Self:
+        """Validate `values` on top of the defaults of the preset that they name."""
+        defaults = _PAPER if values.get("preset") == "paper" else {}
+        return super().of({**defaults, **values})
+
+
+_PAPER = {
+    "max_windows": 1,
+    "shots": 1,
+    "steps": 30_000,
+    "learning_rate": 0.1,
+    "validate_every": 1_000,
+    "patience": 0,
+    "mixed_precision": False,
+}
+
+# These decide a model's tokens and starting weights. Trials that agree on them share both.
+STRUCTURAL_SETTINGS = ("preset", "method", "encoder", "max_tokens", "max_windows")
+
+
+class Condition(Validated):
+    """What a classifier is told about each class: some examples, and perhaps its name."""
+
+    shots: int = Field(ge=0)
+    use_names: bool = True
+
+    @property
+    def name(self) -> str:
+        return f"{self.shots}_shot" + ("" if self.use_names else "_no_names")
+
+
+class Exam(Validated):
+    """The episodes that models are compared on. The score is the mean over `conditions`."""
+
+    ways: int = Field(20, ge=2)
+    conditions: tuple[Condition, ...] = Field(
+        (
+            Condition(shots=0),
+            Condition(shots=1),
+            Condition(shots=5),
+            Condition(shots=1, use_names=False),
+        ),
+        min_length=1,
+    )
+    episodes: int = Field(60, ge=2)
+    queries: int = Field(40, ge=1, description="In an episode, shared among its classes")
+    texts: int = Field(600, ge=4, description="Episodes are drawn from about this many texts")
+    seed: int = Field(0, ge=0)
+
+
+def parse_assignments(assignments: Iterable[str]) -> dict[str, str]:
+    """Turn the values of `--set KEY=VALUE` into a mapping."""
+    values = {}
+    for assignment in assignments:
+        key, equals, value = assignment.partition("=")
+        if not equals:
+            raise SettingsError(f"--set {assignment}: write KEY=VALUE, as in --set steps=200.")
+        values[key.strip()] = value.strip()
+    return values

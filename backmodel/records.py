@@ -1,0 +1,64 @@
+"""What goes into a classifier, and what comes out. The fields are those of the HTTP API."""
+
+from dataclasses import asdict, dataclass
+from typing import Any, NamedTuple
+
+Span = tuple[int, int]
+
+
+class Text(NamedTuple):
+    """A text. For a relation, `head` and `tail` are its entities, as [start, end) characters."""
+
+    text: str
+    head: Span | None = None
+    tail: Span | None = None
+
+
+class Example(NamedTuple):
+    text: Text
+    label: str
+
+
+class Label(NamedTuple):
+    """A class. Its name, description and related words all count as evidence for it."""
+
+    name: str
+    description: str | None = None
+    related: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class Evidence:
+    """A support that weighed on a prediction: an example, or a label's name or description.
+
+    `attention[i][j]` is how much `query_words[i]` attends to `words[j]`. Each row sums to 1.
+    """
+
+    text: str
+    label: str
+    weight: float
+    words: list[str]
+    query_words: list[str]
+    attention: list[list[float]]
+
+
+@dataclass(frozen=True)
+class Prediction:
+    """The answer for one text.
+
+    `label` is the best label, or None when none fits. `labels` holds every label that was
+    chosen. `scores` runs from best to worst. `truncated` says that the text's end was not read.
+    """
+
+    label: str | None
+    labels: list[str]
+    scores: dict[str, float]
+    truncated: bool
+    evidence: list[Evidence] | None = None
+
+    def as_dict(self) -> dict[str, Any]:
+        """The prediction as JSON values. `evidence` is there only if it was asked for."""
+        fields = asdict(self)
+        if self.evidence is None:
+            del fields["evidence"]
+        return fields
