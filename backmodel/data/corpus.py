@@ -1,0 +1,55 @@
+"""Labelled texts in memory, whatever they were read from."""
+
+import hashlib
+import json
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+
+from backmodel.records import Example, Text
+
+
+@dataclass(frozen=True)
+class Corpus:
+    """One text and one label a row.
+
+    Attributes:
+        descriptions: What a label means, for the labels whose source says so.
+        given_splits: `train`, `val` or `test`, for the labels whose source divides its classes.
+        origins: The first source that each label came from.
+        partitions: The part that each row is in, where a source divides its rows. It is an
+            empty string for a row in no part, and None when no row is in one.
+        warnings: What a user should know about these rows, one sentence or two each.
+    """
+
+    texts: Sequence[Text] = field(repr=False)
+    labels: Sequence[str] = field(repr=False)
+    descriptions: Mapping[str, str] = field(default_factory=dict, repr=False)
+    given_splits: Mapping[str, str] = field(default_factory=dict, repr=False)
+    origins: Mapping[str, str] = field(default_factory=dict, repr=False)
+    partitions: Sequence[str] | None = field(default=None, repr=False)
+    warnings: tuple[str, ...] = ()
+
+    def __len__(self) -> int:
+        return len(self.texts)
+
+    @cached_property
+    def rows_by_label(self) -> Mapping[str, list[int]]:
+        """The rows of each class, with labels in sorted order."""
+        rows: dict[str, list[int]] = {label: [] for label in sorted(set(self.labels))}
+        for row, label in enumerate(self.labels):
+            rows[label].append(row)
+        return rows
+
+    @cached_property
+    def has_entities(self) -> bool:
+        return any(text.head is not None for text in self.texts)
+
+    @cached_property
+    def fingerprint(self) -> str:
+        """A hash of all that training sees. A file's name and format have no part in it."""
+        content = [self.texts, self.labels, dict(self.descriptions), dict(self.given_splits)]
+        return hashlib.sha256(json.dumps(content, sort_keys=True).encode()).hexdigest()[:16]
+
+    def examples(self) -> list[Example]:
+        return list(map(Example, self.texts, self.labels))

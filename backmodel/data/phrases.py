@@ -1,0 +1,19 @@
+"""Counts and samples, as messages about data give them."""
+
+from collections.abc import Sequence
+
+
+def counted(number: int, noun: str) -> str:
+    """`1 row`, `1,200 rows`, `3 classes`."""
+    ending = "" if number == 1 else "es" if noun.endswith("s") else "s"
+    return f"{number:,} {noun}{ending}"
+
+
+def listed(items: Sequence[str | int], limit: int = 5) -> str:
+    """The first few items on one line. Strings are quoted, with control characters escaped."""
+    shown = ", ".join(repr(_clipped(item)) for item in items[:limit])
+    return shown if len(items) <= limit else f"{shown} and {len(items) - limit:,} more"
+
+
+def _clipped(item: str | int, width: int = 60) -> str | int:
+    return f"{item[: width - 1]}…" if isinstance(item, str) and len(item) > width else item
