@@ -11,8 +11,6 @@ if TYPE_CHECKING:
 CHAMPION = "models:/back@champion"
 DATA_HELP = "A file, a folder, an s3:// address, or a name: example, banking77, clinc150."
 
-_READING = "Reading files"
-
 DataOption = Annotated[
     list[str], typer.Option("--data", metavar="DATA", help=f"{DATA_HELP} Repeat it to merge.")
 ]
@@ -49,14 +47,11 @@ TextColumnOption = Annotated[
         "--text-column",
         metavar="NAME",
         help="The column of texts. Repeat it to join columns, such as a subject and a body.",
-        rich_help_panel=_READING,
     ),
 ]
 LabelColumnOption = Annotated[
     str | None,
-    typer.Option(
-        "--label-column", metavar="NAME", help="The column of labels.", rich_help_panel=_READING
-    ),
+    typer.Option("--label-column", metavar="NAME", help="The column of labels."),
 ]
 EncodingOption = Annotated[
     str | None,
@@ -64,7 +59,6 @@ EncodingOption = Annotated[
         "--encoding",
         metavar="NAME",
         help="The encoding of text files, if it is not UTF-8: cp1252, utf-16 and so on.",
-        rich_help_panel=_READING,
     ),
 ]
 
