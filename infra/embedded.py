@@ -1,0 +1,146 @@
+"""Ray and the MLflow UI for one machine. They listen on loopback and contact nothing else."""
+
+import os
+import secrets
+import sys
+import tempfile
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+from infra.services import LOOPBACK, Service, answers, free_port, service
+
+PRIVATE = {
+    # Despite its name, this makes Ray bind to 127.0.0.1 on Linux too.
+    "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",
+    "RAY_USAGE_STATS_ENABLED": "0",
+    # With statistics off, `ray start` still reports that they are off. This leaves it no address.
+    "RAY_USAGE_STATS_REPORT_URL": "",
+    "MLFLOW_DISABLE_TELEMETRY": "true",
+    "HF_HUB_DISABLE_TELEMETRY": "1",
+    "DO_NOT_TRACK": "true",
+}
+
+_LIGHT = {
+    "RAY_enable_worker_prestart": "0",
+    "RAY_prestart_worker_first_driver": "0",
+    # Draining moves work to other nodes, and there are none.
+    "RAY_GRACEFUL_SHUTDOWN_DRAIN_TIMEOUT_S": "0",
+}
+
+
+@dataclass(frozen=True)
+class RayNode:
+    """`address` is its cluster's, for `ray.init`. `folder` holds its logs while it runs."""
+
+    address: str
+    folder: Path
+    service: Service
+
+
+@contextmanager
+def ray_head(
+    home: Path,
+    *,
+    dashboard_port: int | None = None,
+    flags: Sequence[str] = (),
+    environment: Mapping[str, str] | None = None,
+) -> Iterator[RayNode]:
+    """Start a cluster of one node. It takes jobs only if it has a `dashboard_port`.
+
+    Jobs without `--working-dir` run in this process's folder, with its Python.
+    """
+    dashboard = ["--include-dashboard=false"]
+    if dashboard_port is not None:
+        dashboard = [f"--dashboard-host={LOOPBACK}", f"--dashboard-port={dashboard_port}"]
+    # Not under `home`: Ray's sockets go here, and a socket's path has about 100 bytes at most.
+    with tempfile.TemporaryDirectory(prefix="ray-", dir="/tmp", ignore_cleanup_errors=True) as name:
+        folder = Path(name)
+        command = [
+            *(sys.executable, "-m", "ray.scripts.scripts", "start", "--head", "--block"),
+            *(f"--node-ip-address={LOOPBACK}", f"--temp-dir={folder}", "--no-monitor"),
+            # Ports that the system picks, so that two clusters never collide.
+            *("--port=0", "--min-worker-port=0", "--max-worker-port=0"),
+            *("--dashboard-agent-listen-port=0", f"--ray-client-server-port={free_port()}"),
+            *dashboard,
+            *flags,
+        ]
+        variables = {**ray_environment(home, folder), **(environment or {})}
+        with service("Ray", command, environment=variables, log=home / "logs/ray.log") as ray:
+            started = folder / "ray_current_cluster"
+            ray.wait_until(lambda: started.exists() and bool(started.read_text()))
+            yield RayNode(started.read_text(), folder, ray)
+
+
+@contextmanager
+def mlflow_server(
+    home: Path,
+    store_uri: str,
+    port: int,
+    *,
+    flags: Sequence[str] = (),
+    environment: Mapping[str, str] | None = None,
+) -> Iterator[Service]:
+    """Start MLflow's UI and API over `store_uri`. Use `mlflow_answers` to wait for it."""
+    command = [
+        *(sys.executable, "-m", "mlflow", "server", f"--backend-store-uri={store_uri}"),
+        *(f"--host={LOOPBACK}", f"--port={port}", "--workers=1"),
+        f"--artifacts-destination={home / 'artifacts'}",
+        *flags,
+    ]
+    # Its background jobs, which nothing here uses, would take a dozen processes and 2 GB.
+    variables = {**os.environ, **PRIVATE, "MLFLOW_SERVER_ENABLE_JOB_EXECUTION": "false"}
+    variables.update(environment or {})
+    log = home / "logs/mlflow.log"
+    with service("MLflow", command, environment=variables, log=log, cwd=home) as server:
+        yield server
+
+
+def mlflow_answers(port: int) -> bool:
+    return answers(port, "/health")
+
+
+def ray_environment(home: Path, folder: Path) -> dict[str, str]:
+    """This process's variables, and those that keep Ray to itself, with `folder` as its HOME.
+
+    Ray asks three cloud metadata addresses where it runs, unless HOME holds this file. It does
+    not belong in the user's real HOME, so what Ray's processes need from there is named for them.
+    """
+    (folder / "ray_bootstrap_config.yaml").write_text("{}")
+    cache = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache")
+    defaults = {
+        "HF_HOME": cache / "huggingface",
+        "AWS_CONFIG_FILE": Path.home() / ".aws/config",
+        "AWS_SHARED_CREDENTIALS_FILE": Path.home() / ".aws/credentials",
+        "PYTHONUSERBASE": Path.home() / ".local",
+    }
+    return {
+        **_LIGHT,
+        **{name: value for name, value in os.environ.items() if name != "RAY_ADDRESS"},
+        **PRIVATE,
+        **{name: str(_path_in(name, default)) for name, default in defaults.items()},
+        **_token(),
+        "HOME": str(folder),
+        "BACKMODEL_HOME": str(home),
+        "PATH": os.pathsep.join([str(Path(sys.executable).parent), *os.get_exec_path()]),
+    }
+
+
+def _token() -> dict[str, str]:
+    """Use the token that this user's `ray` command would send, made now if there is none."""
+    if os.environ.get("RAY_AUTH_TOKEN"):
+        return {}
+    path = _path_in("RAY_AUTH_TOKEN_PATH", Path.home() / ".ray/auth_token")
+    if not path.exists():
+        path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+        # A link appears whole or not at all, so two first runs agree on one token.
+        with tempfile.NamedTemporaryFile("w", dir=path.parent) as draft, suppress(FileExistsError):
+            draft.write(secrets.token_hex(32))
+            draft.flush()
+            path.hardlink_to(draft.name)
+    return {"RAY_AUTH_TOKEN_PATH": str(path)}
+
+
+def _path_in(variable: str, default: Path) -> Path:
+    return Path(os.environ.get(variable) or default).expanduser().absolute()
