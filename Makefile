@@ -1,0 +1,36 @@
+# PYTHON makes the environment: 3.11 or 3.12. ARGS go to the command, as in
+#   make run ARGS="--data tickets.csv"        make test ARGS="tests/serving -x"
+PYTHON ?= python3
+BIN := .venv/bin
+PIP := $(BIN)/python -m pip install --disable-pip-version-check --constraint constraints.txt
+
+.PHONY: run install test test-slow check
+
+run: .venv/installed
+	@exec $(BIN)/backmodel up $(ARGS)
+
+install: .venv/installed-dev
+
+test: install
+	$(BIN)/pytest $(ARGS)
+
+test-slow: install
+	$(BIN)/pytest -m slow $(ARGS)
+
+check: install
+	$(BIN)/ruff check
+	$(BIN)/ruff format --check
+	$(BIN)/lint-imports --no-cache
+	$(BIN)/mypy
+
+.venv/installed: pyproject.toml constraints.txt | $(BIN)/pip
+	$(PIP) --editable .
+	@touch $@
+
+.venv/installed-dev: pyproject.toml constraints.txt | $(BIN)/pip
+	$(PIP) --editable ".[dev]"
+	@touch $@ .venv/installed
+
+$(BIN)/pip:
+	@$(PYTHON) -c 'import sys; sys.version_info < (3, 11) and sys.exit("backmodel needs Python 3.11 or 3.12. Try: make PYTHON=python3.12")'
+	$(PYTHON) -m venv .venv
