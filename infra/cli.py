@@ -1,0 +1,51 @@
+"""`backmodel up`: everything on one machine."""
+
+from typing import Annotated
+
+import typer
+
+from backmodel.cli.options import (
+    DataOption,
+    EncodingOption,
+    HomeOption,
+    LabelColumnOption,
+    SetOption,
+    TextColumnOption,
+    TrackingUriOption,
+)
+
+
+def up(
+    data: DataOption = [],  # noqa: B006 (typer copies it)
+    trials: Annotated[int | None, typer.Option(min=1, help="The sweep's trials.")] = None,
+    minutes: Annotated[float | None, typer.Option(help="The sweep's time limit.")] = None,
+    config: Annotated[str | None, typer.Option(metavar="FILE", help="The sweep's TOML.")] = None,
+    assignments: SetOption = None,
+    text_column: TextColumnOption = None,
+    label_column: LabelColumnOption = None,
+    encoding: EncodingOption = None,
+    port: Annotated[int, typer.Option(min=1, max=65535, help="The model's.")] = 8000,
+    mlflow_port: Annotated[int, typer.Option(min=1, max=65535, help="The MLflow UI's.")] = 5000,
+    dashboard_port: Annotated[int, typer.Option(min=1024, max=65535, help="Ray's.")] = 8265,
+    home: HomeOption = None,
+    tracking_uri: TrackingUriOption = None,
+) -> None:
+    """Start Ray and the MLflow UI, sweep, and serve the champion until Ctrl-C.
+
+    It sweeps if --data is given, or on the bundled example if there is no champion yet.
+    """
+    from backmodel.registry import Registry
+    from infra.up import Ports, run
+
+    repeated = {"--data": data, "--set": assignments, "--text-column": text_column}
+    single = {
+        "--trials": trials,
+        "--minutes": minutes,
+        "--config": config,
+        "--label-column": label_column,
+        "--encoding": encoding,
+    }
+    flags = [f"{flag}={value}" for flag, values in repeated.items() for value in values or ()]
+    flags += [f"{flag}={value}" for flag, value in single.items() if value is not None]
+    ports = Ports(port, mlflow_port, dashboard_port)
+    run(Registry(home, tracking_uri), ports, sweep_flags=flags, always_sweep=bool(data))

@@ -1,0 +1,131 @@
+"""Run the whole path on one machine. The sweep and the server are started by name."""
+
+import os
+import shlex
+import signal
+import sys
+import time
+from collections.abc import Mapping, Sequence
+from contextlib import AbstractContextManager, ExitStack, suppress
+from pathlib import Path
+from types import FrameType
+from typing import NamedTuple, NoReturn
+
+from backmodel.registry import Registry
+from infra.embedded import PRIVATE, mlflow_answers, mlflow_server, ray_head
+from infra.services import LOOPBACK, LaunchError, Service, answers, require_port, service
+
+_JOB = "sweeps/gamma_lambda.py"
+_STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
+
+
+class Ports(NamedTuple):
+    model: int
+    mlflow: int
+    dashboard: int
+
+
+def run(registry: Registry, ports: Ports, sweep_flags: Sequence[str], always_sweep: bool) -> None:
+    """Serve until a signal arrives or a part fails. Either way, every process is ended."""
+    has_own_ui = registry.tracking_uri.startswith(("http:", "https:", "databricks"))
+    _require(ports, with_mlflow=not has_own_ui)
+    for stop in _STOP_SIGNALS:
+        signal.signal(stop, _stop)
+    _say(f"Starting Ray and MLflow. State and logs are in {registry.home}.")
+    registry.client  # noqa: B018 (creates the store, before three processes open it at once)
+    champion = registry.champion("back")
+
+    with ExitStack() as stack:
+        parts = []
+        if not has_own_ui:
+            ui = mlflow_server(registry.home, registry.tracking_uri, ports.mlflow)
+            parts.append(stack.enter_context(ui))
+        state = _state(registry)
+        head = stack.enter_context(
+            ray_head(registry.home, dashboard_port=ports.dashboard, environment=state)
+        )
+        for part in parts:
+            part.wait_until(lambda: mlflow_answers(ports.mlflow))
+        parts.append(head.service)
+        variables = {**os.environ, **PRIVATE, **state, "RAY_ADDRESS": head.address}
+        addresses = _addresses(ports, with_mlflow=not has_own_ui)
+
+        if always_sweep or champion is None:
+            _say(f"{addresses}\n")
+            _sweep(sweep_flags, variables, parts)
+        else:
+            _say(f"Version {champion.version} is the champion. To sweep as well, give --data.")
+
+        server = stack.enter_context(_backmodel("serve", [f"--port={ports.model}"], variables))
+        server.wait_until(lambda: answers(ports.model, "/healthz"), seconds=600)
+        with suppress(KeyboardInterrupt):  # From here on, Ctrl-C is the ordinary way to end.
+            time.sleep(1)  # The server prints its addresses first.
+            _say(f"\n{addresses}\n\n{_job_hint(ports)}\n\nCtrl-C stops everything.")
+            while True:
+                _watch([*parts, server])
+
+
+def _require(ports: Ports, with_mlflow: bool) -> None:
+    flags = {"--port": ports.model, "--dashboard-port": ports.dashboard}
+    if with_mlflow:
+        flags["--mlflow-port"] = ports.mlflow
+    if len(set(flags.values())) < len(flags):
+        raise LaunchError(f"{', '.join(flags)} must all differ.")
+    for flag, port in flags.items():
+        require_port(port, flag)
+
+
+def _state(registry: Registry) -> dict[str, str]:
+    """The home and the store as variables, which also reach the jobs that users submit."""
+    store = {} if registry.embedded else {"MLFLOW_TRACKING_URI": registry.tracking_uri}
+    return {"BACKMODEL_HOME": str(registry.home), **store}
+
+
+def _sweep(flags: Sequence[str], variables: Mapping[str, str], parts: Sequence[Service]) -> None:
+    with _backmodel("sweep", flags, variables) as sweep:
+        while sweep.process.poll() is None:
+            _watch(parts)
+        if sweep.process.returncode != 0:
+            raise LaunchError("The sweep failed, for the reason above. Nothing is being served.")
+
+
+def _backmodel(
+    command: str, flags: Sequence[str], variables: Mapping[str, str]
+) -> AbstractContextManager[Service]:
+    program = [sys.executable, "-u", "-P", "-m", "backmodel", command, *flags]
+    return service(f"`backmodel {command}`", program, environment=variables)
+
+
+def _watch(parts: Sequence[Service]) -> None:
+    for part in parts:
+        part.check()
+    time.sleep(0.25)
+
+
+def _addresses(ports: Ports, with_mlflow: bool) -> str:
+    ray = f"Ray dashboard  http://{LOOPBACK}:{ports.dashboard}"
+    return f"MLflow UI      http://{LOOPBACK}:{ports.mlflow}\n{ray}" if with_mlflow else ray
+
+
+def _job_hint(ports: Ports) -> str:
+    """How to send this head a sweep. The token needs no mention: `ray` finds it by itself."""
+    ray = shlex.quote(str(Path(sys.executable).with_name("ray")))
+    job = _JOB if Path(_JOB).exists() else "-- backmodel sweep"
+    return (
+        "To send this Ray a sweep, from another terminal:\n"
+        f"  export RAY_API_SERVER_ADDRESS=http://{LOOPBACK}:{ports.dashboard}\n"
+        f"  {ray} job submit {job}"
+    )
+
+
+def _stop(number: int, frame: FrameType | None) -> NoReturn:
+    # A second Ctrl-C must not cut the clean-up short.
+    for stop in _STOP_SIGNALS:
+        signal.signal(stop, signal.SIG_IGN)
+    with suppress(OSError):  # After SIGHUP there is no terminal.
+        os.write(sys.stderr.fileno(), b"\nStopping...\n")
+    raise KeyboardInterrupt
+
+
+def _say(message: str) -> None:
+    print(message, flush=True)
