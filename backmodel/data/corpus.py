@@ -47,7 +47,7 @@ class Corpus:
 
     @cached_property
     def fingerprint(self) -> str:
-        """A hash of all that training sees. A file's name and format have no part in it."""
+        """A hash of the rows, descriptions and given splits. A file's name is not in it."""
         content = [self.texts, self.labels, dict(self.descriptions), dict(self.given_splits)]
         return hashlib.sha256(json.dumps(content, sort_keys=True).encode()).hexdigest()[:16]
 

@@ -1,47 +1,70 @@
 """From what a user names as data to a corpus."""
 
-import csv
-import json
+import logging
+from collections import ChainMap
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 
-import pyarrow.parquet as pq
-
+from backmodel.data.audit import audit
 from backmodel.data.columns import ReadOptions
 from backmodel.data.corpus import Corpus
-from backmodel.records import Example, Text
+from backmodel.data.phrases import counted, listed
+from backmodel.data.sources import read_source
+from backmodel.data.splits import SPLITS
+from backmodel.errors import DataError
+from backmodel.records import Example
+
+_DEFAULTS = ReadOptions()
 
 
 def load_corpus(
-    sources: Sequence[str | Path],
-    options: ReadOptions = ReadOptions(),
+    sources: Sequence[str | Path] | str | Path,
+    options: ReadOptions = _DEFAULTS,
     home: str | Path | None = None,
 ) -> Corpus:
-    """Read and merge `sources`."""
-    texts, labels, partitions = [], [], []
-    descriptions, given, origins = {}, {}, {}
-    for path in map(Path, sources):
-        if path.suffix == ".parquet":
-            rows = pq.read_table(path).to_pylist()
-        else:
-            with path.open(encoding=options.encoding or "utf-8-sig") as file:
-                rows = list(csv.DictReader(file))
-        for row in rows:
-            spans = [
-                (int(row[f"{end}_start"]), int(row[f"{end}_end"]))
-                for end in ("head", "tail")
-                if f"{end}_start" in row
-            ]
-            texts.append(Text(row["text"], *spans))
-            labels.append(row["label"])
-            partitions.append(row.get("partition", ""))
-            origins.setdefault(row["label"], path.stem)
-            if "split" in row:
-                given.setdefault(row["label"], row["split"])
-        if (sidecar := path.with_suffix(".labels.json")).exists():
-            descriptions |= json.loads(sidecar.read_text())
-    return Corpus(texts, labels, descriptions, given, origins, partitions if any(partitions) else None)
+    """Read files, folders, `s3://` addresses and named data sets into one corpus.
+
+    Its `warnings` count every row that was left out, and every fault in the rows that were kept.
+    Named data sets are downloaded under `home`.
+    """
+    sources = [sources] if isinstance(sources, str | Path) else sources
+    return merge([read_source(source, options, home).corpus for source in sources])
 
 
-def load_examples(source: str | Path, options: ReadOptions = ReadOptions()) -> list[Example]:
-    return load_corpus([source], options).examples()
+def load_examples(source: str | Path, options: ReadOptions = _DEFAULTS) -> list[Example]:
+    """Read a support set, in which one example a class is enough. Skipped rows are logged."""
+    corpus = read_source(source, options).corpus
+    for warning in corpus.warnings:
+        logging.getLogger(__name__).warning(warning)
+    return corpus.examples()
+
+
+def merge(parts: Sequence[Corpus]) -> Corpus:
+    """Join corpora in order, and audit the whole. Equal labels are one class."""
+    if not parts:
+        raise DataError("No data was given. Name a file, a folder or a data set with --data.")
+    partitions = [name for part in parts for name in part.partitions or [""] * len(part)]
+    given_splits, disputes = _settle_splits(parts)
+    corpus = Corpus(
+        texts=[text for part in parts for text in part.texts],
+        labels=[label for part in parts for label in part.labels],
+        descriptions=dict(ChainMap(*(dict(part.descriptions) for part in parts))),
+        given_splits=given_splits,
+        origins=dict(ChainMap(*(dict(part.origins) for part in parts))),
+        partitions=partitions if any(partitions) else None,
+    )
+    warnings = [warning for part in parts for warning in part.warnings]
+    return replace(corpus, warnings=(*warnings, *disputes, *audit(corpus)))
+
+
+def _settle_splits(parts: Sequence[Corpus]) -> tuple[dict[str, str], list[str]]:
+    """Where sources disagree, the class is held out, so that none of them has its test spoilt."""
+    claims = {claim for part in parts for claim in part.given_splits.items()}
+    splits = dict(sorted(claims, key=lambda claim: (claim[0], SPLITS.index(claim[1]))))
+    disputed = sorted({label for label, split in claims if splits[label] != split})
+    warning = (
+        f"The sources disagree on the split of {counted(len(disputed), 'class')}; "
+        f"test overrules val, and val overrules train: {listed(disputed)}."
+    )
+    return splits, [warning] if disputed else []

@@ -1,6 +1,14 @@
-"""Counts and samples, as messages about data give them."""
+"""Comparing names, and putting counts and samples into messages."""
 
+import re
+import unicodedata
 from collections.abc import Sequence
+
+
+def folded(name: str) -> str:
+    """What `Card_Arrival`, `card arrival` and `CardArrival` have in common."""
+    # Class splits hash this, so a change here would move classes between splits.
+    return re.sub(r"[\s_.\-/]+", "", unicodedata.normalize("NFKC", name).casefold()) or name
 
 
 def counted(number: int, noun: str) -> str:

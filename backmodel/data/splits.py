@@ -6,12 +6,11 @@ that split then borrows the classes nearest to it, and only those can move when 
 """
 
 import hashlib
-import re
 from collections.abc import Mapping
 from dataclasses import dataclass
 
 from backmodel.data.corpus import Corpus
-from backmodel.data.phrases import counted, listed
+from backmodel.data.phrases import counted, folded, listed
 from backmodel.errors import DataError
 
 SPLITS = ("train", "val", "test")
@@ -122,8 +121,7 @@ class _Draft:
 
 def _place(label: str) -> float:
     """A number in [0, 1). `Card_Arrival` and `card arrival` share one, and so share a split."""
-    letters = re.sub(r"[\W_]+", "", label.casefold()) or label
-    return int.from_bytes(hashlib.sha256(letters.encode()).digest()[:6]) / 2**48
+    return int.from_bytes(hashlib.sha256(folded(label).encode()).digest()[:6]) / 2**48
 
 
 def _band_of(label: str) -> str:

@@ -1,0 +1,145 @@
+"""Reading one source: a file, a folder or a named data set."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from functools import cache
+from pathlib import Path
+
+from backmodel.data import named
+from backmodel.data.cells import label_of, split_named, text_of
+from backmodel.data.columns import Columns, ReadOptions, find_columns
+from backmodel.data.corpus import Corpus
+from backmodel.data.descriptions import is_about_labels, labels_beside
+from backmodel.data.files import File
+from backmodel.data.formats import READERS, open_table
+from backmodel.data.phrases import counted, listed
+from backmodel.data.table import Place, Table
+from backmodel.errors import DataError
+from backmodel.records import Text
+
+
+@dataclass(frozen=True)
+class Source:
+    """A source's usable rows, and the tables and columns that they came from."""
+
+    corpus: Corpus
+    tables: Sequence[tuple[Table, Columns]]
+
+
+def read_source(source: str | Path, options: ReadOptions, home: str | Path | None = None) -> Source:
+    """The corpus's warnings account for all that was left out. It has at least one row."""
+    if named.is_named(source):
+        name, options = str(source), ReadOptions()
+        files = [File.at(path) for path in named.fetch(name, home)]
+    else:
+        file = File.at(source)
+        if not file.exists():
+            names = ", ".join([named.EXAMPLE, *named.PUBLISHED])
+            raise DataError(
+                f"{file.name} does not exist. Give a file, a folder, or one of {names}."
+            )
+        name, files = file.name, _tables_in(file) or [file]
+
+    rows = _Rows()
+    for file in files:
+        rows.read(file, options, partition=split_named(file.stem) if len(files) > 1 else None)
+    if not rows.texts:
+        raise DataError(" ".join([f"{name} has no row with a text and a label.", *rows.warnings]))
+    return Source(rows.corpus(name), rows.tables)
+
+
+def _tables_in(folder: File) -> list[File]:
+    """The files of a folder such as `train.csv` and `test.csv`; none if it has class folders."""
+    contents = folder.contents() if folder.is_folder() else {}
+    if any(len(path.parts) > 1 and file.format not in READERS for path, file in contents.items()):
+        return []
+    return [f for f in contents.values() if f.format in READERS and not is_about_labels(f)]
+
+
+@dataclass
+class _Rows:
+    """The usable rows of a source's files so far, by column."""
+
+    texts: list[Text] = field(default_factory=list)
+    labels: list[str] = field(default_factory=list)
+    splits: list[str] = field(default_factory=list)
+    partitions: list[str] = field(default_factory=list)
+    descriptions: dict[str, str] = field(default_factory=dict)
+    tables: list[tuple[Table, Columns]] = field(default_factory=list)
+    warnings: list[str] = field(default_factory=list)
+
+    def read(self, file: File, options: ReadOptions, partition: str | None) -> None:
+        table = open_table(file, options)
+        columns = find_columns(table, options)
+        known = labels_beside(file)
+        # The caches also make equal strings one object, which halves a large corpus's memory.
+        name_of = cache(lambda label: known[label].name if label in known else label)
+        part_of = cache(lambda name: split_named(name) or name)
+
+        lacking: dict[str, list[Place]] = {"text": [], "label": []}
+        for place, text, label, split, part in _values(table, columns):
+            if text.text and label:
+                self.texts.append(text)
+                self.labels.append(name_of(label))
+                self.splits.append(part_of(split))
+                self.partitions.append(part_of(part) or partition or "")
+            else:
+                lacking["label" if text.text else "text"].append(place)
+
+        self.descriptions |= {k.name: k.description for k in known.values() if k.description}
+        self.tables.append((table, columns))
+        self.warnings += table.notes
+        self.warnings += [
+            f"{table.name}: skipped {counted(len(places), 'row')} with no {what} "
+            f"({table.unit} {listed(places)})."
+            for what, places in lacking.items()
+            if places
+        ]
+
+    def corpus(self, name: str) -> Corpus:
+        """A `split` column divides classes if it can; otherwise it divides rows."""
+        pairs = {pair for pair in zip(self.labels, self.splits, strict=True) if pair[1]}
+        given, partitions, warnings = dict(sorted(pairs)), self.partitions, self.warnings
+        if pairs and (reason := _why_not_a_class_split(pairs)):
+            given = {}
+            partitions = [a or b for a, b in zip(partitions, self.splits, strict=True)]
+            warnings = [
+                *warnings,
+                f"{name}: its split divides rows, not classes ({reason}), "
+                "so the classes are split by their labels.",
+            ]
+        origins = dict.fromkeys(self.labels, name)
+        return Corpus(
+            texts=self.texts,
+            labels=self.labels,
+            descriptions={k: v for k, v in self.descriptions.items() if k in origins},
+            given_splits=given,
+            origins=origins,
+            partitions=partitions if any(partitions) else None,
+            warnings=tuple(warnings),
+        )
+
+
+def _values(table: Table, columns: Columns) -> Iterator[tuple[Place, Text, str, str, str]]:
+    """Each row's place, text, label, split and partition. What a row lacks is blank."""
+    for place, cells in table.rows():
+        try:
+            yield (
+                place,
+                text_of(cells, columns),
+                label_of(cells.get(columns.label)) if columns.label else "",
+                label_of(cells.get(columns.split)) if columns.split else "",
+                label_of(cells.get(columns.partition)) if columns.partition else "",
+            )
+        except ValueError as error:
+            raise table.error(place, str(error)) from None
+
+
+def _why_not_a_class_split(pairs: set[tuple[str, str]]) -> str | None:
+    split_of = dict(pairs)
+    if shared := sorted({label for label, split in pairs if split_of[label] != split}):
+        return f"{counted(len(shared), 'label')} in more than one part: {listed(shared, 2)}"
+    names = sorted(set(split_of.values()))
+    if unknown := [name for name in names if not split_named(name)]:
+        return f"it has {listed(unknown, 2)} where a class split has train, val or test"
+    return f"every row is in {names[0]!r}" if len(names) == 1 else None
