@@ -45,12 +45,14 @@ class Settings(Validated):
     """How a model is built and trained. The defaults are the `tuned` preset."""
 
     preset: Literal["tuned", "paper"] = "tuned"
-    method: Literal["back"] = "back"
+    method: Literal["back", "frozen"] = "back"
     encoder: str = Field(DEFAULT_ENCODER, min_length=1)
     max_tokens: int = Field(128, ge=8)
     max_windows: int = Field(32, ge=1)
     bi_attention: bool = True
     instance_attention: bool = True
+    whitening: bool = True  # `tuned` only
+    hidden: int = Field(100, ge=1)  # `paper` only: its d
 
     gamma: float = Field(1.0, ge=0)
     lambda_: float = Field(1.0, ge=0, alias="lambda")
@@ -58,6 +60,7 @@ class Settings(Validated):
     shots: int = Field(2, ge=1)
     steps: int = Field(300, ge=0)
     learning_rate: float = Field(5e-5, gt=0)
+    averaging: float = Field(0.98, ge=0, lt=1)  # the decay of the weights' moving average
     validate_every: int = Field(50, ge=1)
     patience: int = Field(3, ge=0)
     mixed_precision: bool = True
@@ -75,6 +78,7 @@ _PAPER = {
     "shots": 1,
     "steps": 30_000,
     "learning_rate": 0.1,
+    "averaging": 0,
     "validate_every": 1_000,
     "patience": 0,
     "mixed_precision": False,

@@ -1,0 +1,1 @@
+"""What BACK is measured against, behind the same interface."""

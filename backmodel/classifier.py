@@ -1,0 +1,153 @@
+"""Texts, plus examples or labels, in; predictions out. Every way of using a model comes here."""
+
+import threading
+from collections.abc import Iterable, Sequence
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any
+
+from cachetools import LRUCache
+
+from backmodel import checkpoint
+from backmodel.cache import OVERHEAD_BYTES, SupportCache
+from backmodel.config import Settings
+from backmodel.inputs import ExampleLike, LabelLike, TextLike, as_examples, as_labels, as_texts
+from backmodel.model import Model
+from backmodel.nn.calibration import Calibration
+from backmodel.records import Prediction, Text
+from backmodel.task import Task
+
+__all__ = ["Classifier", "Task"]
+
+UNTUNED = "untuned"
+TASK_BYTES = 64 * 2**20
+
+
+def open_model(
+    address: str | Path, home: str | Path | None = None, tracking_uri: str | None = None
+) -> tuple[Model, str, str]:
+    """The model at an address, with its name and version."""
+    if isinstance(address, str) and address.startswith("models:/"):
+        from backmodel.registry import Registry
+
+        registry = Registry(home, tracking_uri)
+        found = registry.resolve(address)
+        return checkpoint.load(registry.fetch(found)), found.name, found.version
+    if address == UNTUNED:
+        model = Model.create(Settings(method="frozen")).to_best_device()
+        return model, UNTUNED, model.version
+    model = checkpoint.load(address)
+    return model, Path(address).resolve().name, model.version
+
+
+class Classifier:
+    """Classifies texts into classes that it is told about as it is asked. Threads may share it.
+
+    >>> model = Classifier.load("models:/back@champion")
+    >>> model.classify(["I was billed twice"], labels=["billing", "shipping"])[0].label
+    'billing'
+
+    Attributes:
+        name: The registered name, or the folder's.
+        version: The registered version, or a short hash of a folder's weights.
+    """
+
+    def __init__(self, model: Model, name: str = "back", version: str | None = None) -> None:
+        self.name, self.version = name, version or model.version
+        self._model = model
+        self._supports = SupportCache(model)
+        self._tasks: LRUCache[Any, Task] = LRUCache(TASK_BYTES, _bytes_held)
+        self._task_hits = 0
+        self._lock = threading.Lock()
+
+    @classmethod
+    def load(
+        cls,
+        model: str | Path = "models:/back@champion",
+        *,
+        home: str | Path | None = None,
+        tracking_uri: str | None = None,
+        exact: bool = False,
+    ) -> "Classifier":
+        """Load a checkpoint folder, an MLflow address, or "untuned": the default encoder alone.
+
+        `exact` asks for full precision, whatever the default. Today the two are the same.
+        """
+        return cls(*open_model(model, home, tracking_uri))
+
+    def prepare(
+        self,
+        examples: Iterable[ExampleLike] | None = (),
+        labels: Iterable[LabelLike] | None = (),
+        *,
+        use_names: bool = True,
+    ) -> Task:
+        """Encode a label set once. Its classes are those of `examples` and of `labels` together."""
+        given = tuple(as_examples(() if examples is None else examples))
+        described = tuple(as_labels(() if labels is None else labels))
+        key = given, described, use_names
+        with self._lock:
+            if task := self._tasks.get(key):
+                self._task_hits += len(task._texts)
+                return task
+        task = Task(self._model, self._supports, given, described, use_names)
+        with self._lock:
+            if _bytes_held(task) <= self._tasks.maxsize:
+                self._tasks[key] = task
+        return task
+
+    def classify(
+        self,
+        texts: Iterable[TextLike],
+        examples: Iterable[ExampleLike] | None = (),
+        labels: Iterable[LabelLike] | None = (),
+        *,
+        use_names: bool = True,
+        **options: Any,
+    ) -> list[Prediction]:
+        """`prepare`, then `Task.classify`, which has the options."""
+        queries = as_texts(texts)
+        return self.prepare(examples, labels, use_names=use_names).classify(queries, **options)
+
+    @property
+    def modes(self) -> frozenset[str]:
+        """The routes that this model can serve."""
+        return frozenset(
+            ["episodic", "zero-shot"] if self._model.network.reads_names else ["episodic"]
+        )
+
+    def describe(self) -> dict[str, Any]:
+        """What the model is and how it was trained, as JSON values."""
+        model = self._model
+        return {
+            "name": self.name,
+            "version": self.version,
+            "modes": sorted(self.modes),
+            "entities": model.network.entities,
+            "calibrated": model.calibration != Calibration(),
+            "abstain_threshold": model.calibration.abstain_threshold,
+            "settings": model.settings.as_dict(),
+            "training": asdict(model.record),
+        }
+
+    @property
+    def cache_hits(self) -> int:
+        """Supports that did not have to be encoded again."""
+        return self._supports.hits + self._task_hits
+
+    @property
+    def cache_misses(self) -> int:
+        return self._supports.misses
+
+    def count_tokens(self, texts: Sequence[str | Text], *, supports: bool = False) -> int:
+        """How many tokens the encoder would read. Of `supports`, those it remembers are free."""
+        given = [Text(text) if isinstance(text, str) else text for text in texts]
+        new = [text for text in set(given) if text not in self._supports] if supports else given
+        return int(self._model.tokenizer(new).lengths.sum())
+
+
+def _bytes_held(task: Task) -> int:
+    # Its matchers hold the pooled vectors again, and a square matrix of their width.
+    pooled = task._encoded.pooled
+    matchers = 4 * pooled.nbytes + 8 * pooled.shape[1] * min(pooled.shape)
+    return task._encoded.nbytes + matchers + sum(len(t.text) + OVERHEAD_BYTES for t in task._texts)

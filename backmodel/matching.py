@@ -1,0 +1,84 @@
+"""Scoring texts against one task. Evaluation and `Classifier` both end here."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from backmodel.model import Model
+from backmodel.nn.calibration import Features, rescale
+from backmodel.nn.pooling import class_softmax, class_sum
+from backmodel.nn.tensors import Encoded, Kind, Support
+
+MOST_FLOATS = 2**24  # in a batch of queries' largest tensors
+
+
+class Source(NamedTuple):
+    """One support text: where it is among the encoded texts, its class, and its kind."""
+
+    text: int
+    way: int
+    kind: Kind
+
+
+class Verdict(NamedTuple):
+    """Scores [texts, N]: `choice` for picking one class, `alone` for each class on its own."""
+
+    choice: Tensor
+    alone: Tensor
+
+
+def gather_support(encoded: Encoded, sources: Sequence[Source]) -> Support:
+    """`sources` are in order of class, and leave no class out."""
+    texts, ways, kinds = np.array(sources, np.int64).T
+    chosen = encoded.take(texts)
+    classes, kinds, shares = (
+        torch.as_tensor(np.repeat(values, chosen.windows), device=encoded.pooled.device)
+        for values in (ways, kinds, (1 / chosen.windows).astype(np.float32))
+    )
+    return Support(chosen, classes, kinds, shares, int(ways[-1]) + 1)
+
+
+class Matcher:
+    """A model, made ready for one support set."""
+
+    @torch.no_grad()
+    def __init__(self, model: Model, encoded: Encoded, sources: Sequence[Source]) -> None:
+        self.model, self.sources = model, sources
+        self.support = gather_support(encoded, sources)
+        self.scorer = model.network.adapt(self.support)
+        known = np.zeros((self.support.ways, 2), np.int64)
+        np.add.at(known, tuple(np.array([(s.way, s.kind != Kind.EXAMPLE) for s in sources]).T), 1)
+        shots, names = torch.as_tensor(known, device=model.device).T
+        self.features = Features.of(shots, names > 0)
+
+    def __call__(self, queries: Encoded) -> Verdict:
+        """Calibrated logits: for a softmax, and for a sigmoid."""
+        raw, calibration = self.uncalibrated(queries), self.model.calibration
+        return Verdict(
+            rescale(raw.choice, self.features.choice, raw.choice.new_tensor(calibration.choice)),
+            rescale(raw.alone, self.features.alone, raw.alone.new_tensor(calibration.alone)),
+        )
+
+    @torch.no_grad()
+    def uncalibrated(self, queries: Encoded) -> Verdict:
+        windows = queries.each_window()
+        size = max(1, MOST_FLOATS // self.model.network.floats_per_query(self.support))
+        choice, alone = [], []
+        for start in range(0, len(windows), size):
+            scores = self.scorer(windows.take(range(start, min(start + size, len(windows)))))
+            choice.append(scores.logits)
+            alone.append(scores.relatedness)
+        return Verdict(*(_over_windows(torch.cat(part), queries) for part in (choice, alone)))
+
+
+def _over_windows(scores: Tensor, queries: Encoded) -> Tensor:
+    """[windows, N] gives [texts, N]. Each class listens most to the windows that speak of it."""
+    if len(scores) == len(queries):
+        return scores
+    owners = torch.as_tensor(np.repeat(np.arange(len(queries)), queries.windows))
+    owners = owners.to(scores.device)
+    weights = class_softmax(scores.T, owners, len(queries))
+    return class_sum(weights * scores.T, owners, len(queries)).T

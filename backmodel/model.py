@@ -1,0 +1,117 @@
+"""A model: a network, the tokenizer that feeds it, and the record of how it was trained."""
+
+import copy
+import hashlib
+from collections.abc import Iterator
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+
+import numpy as np
+import torch
+
+from backmodel.baselines.frozen import Frozen
+from backmodel.config import Settings
+from backmodel.nn.calibration import Calibration
+from backmodel.nn.embedding import Embedder
+from backmodel.nn.network import Network
+from backmodel.nn.paper import PaperBack
+from backmodel.nn.tensors import Encoded, Indices, starts_of
+from backmodel.nn.tuned import TunedBack
+from backmodel.pretrained import load_pretrained
+from backmodel.tokenization import Tokenized, Tokenizer
+
+
+def best_device() -> torch.device:
+    return torch.device("cuda" if torch.cuda.is_available() else "cpu")
+
+
+def build_network(embedder: Embedder, settings: Settings, entities: bool) -> Network:
+    """The network that `settings` name. Its new weights depend on their seed alone."""
+    back = PaperBack if settings.preset == "paper" else TunedBack
+    methods: dict[str, type[Network]] = {"back": back, "frozen": Frozen}
+    with torch.random.fork_rng(devices=[]):
+        torch.manual_seed(settings.seed)
+        return methods[settings.method](embedder, settings, entities).eval()
+
+
+@dataclass(frozen=True)
+class Record:
+    """What a model was trained on. `refit` means all classes, with none held out."""
+
+    training_classes: tuple[str, ...] = ()
+    fingerprint: str | None = None
+    data: tuple[str, ...] = ()
+    refit: bool = False
+    step: int = 0
+    validation: float | None = None
+
+
+@dataclass(frozen=True)
+class Model:
+    network: Network = field(repr=False)
+    tokenizer: Tokenizer = field(repr=False)
+    calibration: Calibration = field(default_factory=Calibration, repr=False)
+    record: Record = field(default_factory=Record)
+
+    @classmethod
+    def create(cls, settings: Settings, *, entities: bool = False) -> "Model":
+        """An untrained model, on the CPU. This is the one step that may download anything."""
+        tokenizer, embedder = load_pretrained(settings)
+        return cls(build_network(embedder, settings, entities), tokenizer)
+
+    def with_settings(self, settings: Settings) -> "Model":
+        """A new, untrained model on a copy of this one's encoder."""
+        embedder = copy.deepcopy(self.network.embedder).cpu()
+        return Model(build_network(embedder, settings, self.network.entities), self.tokenizer)
+
+    def frozen_baseline(self) -> "Model":
+        """What this model's encoder does by itself. Ask it of a model not yet trained."""
+        return self.with_settings(self.settings.replace({"method": "frozen"})).to_best_device()
+
+    def to_best_device(self) -> "Model":
+        self.network.to(best_device())
+        return self
+
+    @property
+    def settings(self) -> Settings:
+        return self.network.settings
+
+    @property
+    def device(self) -> torch.device:
+        return self.network.embedder.table.weight.device
+
+    @cached_property
+    def version(self) -> str:
+        """A short hash of the weights."""
+        digest = hashlib.sha256()
+        for _, weights in sorted(self.network.state_dict().items()):
+            digest.update(weights.cpu().contiguous().numpy().tobytes())
+        return digest.hexdigest()[:12]
+
+    def encode(self, texts: Tokenized) -> Encoded:
+        """Run the stages that depend on no task. Words are kept in half precision to save room,
+        except while training."""
+        parts, order = [], []
+        for windows in _batches(texts.lengths, self.device):
+            words, pooled = self.network.encode(texts.batch(windows, self.device))
+            vectors = words.vectors[words.mask]
+            lengths = np.minimum(texts.lengths[windows], words.mask.shape[1])
+            stored = vectors if self.network.training else vectors.half()
+            parts.append(
+                Encoded(stored, pooled, starts_of(lengths), lengths, np.ones_like(lengths))
+            )
+            order.append(windows)
+        by_window = Encoded.join(parts).take(np.argsort(np.concatenate(order)))
+        return replace(by_window, windows=texts.windows)
+
+
+def _batches(lengths: Indices, device: torch.device) -> Iterator[Indices]:
+    """Windows of like length. A CPU pays for every padded token, and a GPU for every batch."""
+    most_tokens, least_tokens = (2048, 256) if device.type == "cpu" else (32768, 32768)
+    order = np.argsort(-lengths, kind="stable")
+    while len(order):
+        longest = lengths[order[0]]
+        room = order[: max(1, most_tokens // longest)]
+        size = max(int((lengths[room] > 0.75 * longest).sum()), least_tokens // longest)
+        yield order[:size]
+        order = order[size:]

@@ -1,0 +1,46 @@
+"""Turning a label into the texts that stand for it."""
+
+import re
+
+from backmodel.nn.tensors import Kind
+from backmodel.records import Label, Text
+
+PROMPT = "This text is about {}."
+
+_BREAKS = re.compile(
+    r"""[_/|\\]+ | (?<=\w)[-.:]+(?=[^\W\d])    # card_arrival, lists/remove, top-up
+      | (?<=[a-z]{2})(?=[A-Z][a-z])            # CardArrival, but not iPhone
+      | (?<=[A-Z]{2})(?=[A-Z][a-z]{2})         # ATMSupport, but not ATMs
+      | (?<=[a-z]{2})(?=[A-Z]{2})              # changePIN
+    """,
+    re.VERBOSE,
+)
+_FILLER = re.compile(
+    r"class|label|category|cat|group|type|topic|intent|cluster|tag|id|code|option|bucket|queue|[a-z]"
+)
+_CODE = re.compile(r"[a-z]{0,3}\d\w*")
+
+
+def as_words(name: str) -> str:
+    """`card_arrival`, `CardArrival` and `CARD-ARRIVAL` all give "card arrival"."""
+    return " ".join(_BREAKS.sub(" ", name).lower().split()) or name
+
+
+def means_something(name: str) -> bool:
+    """False for names such as `7`, `P177`, `class_b` and `LABEL_0`."""
+    words = re.findall(r"\w+[+#]*", as_words(name))
+    return any(not (_CODE.fullmatch(w) or _FILLER.fullmatch(w.rstrip("0123456789"))) for w in words)
+
+
+def label_texts(label: Label, *, has_examples: bool) -> list[tuple[Text, Kind]]:
+    """The supports that a label brings to its class.
+
+    A name that means nothing would only add noise, so it is used only if there is nothing else.
+    """
+    texts = [(PROMPT.format(as_words(word)), Kind.RELATED) for word in sorted(set(label.related))]
+    if label.description:
+        texts.append((label.description, Kind.DESCRIPTION))
+    if means_something(label.name) or not (texts or has_examples):
+        words = as_words(label.name)
+        texts += [(words, Kind.NAME), (PROMPT.format(words), Kind.PROMPT)]
+    return [(Text(text), kind) for text, kind in texts]

@@ -1,0 +1,84 @@
+"""The word embedding layer (Eq. 1): a table of word vectors, or a transformer."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Mapping
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+
+
+class Embedder(nn.Module, ABC):
+    """Its table of tokens is always frozen: a tuned table favours the words seen in training."""
+
+    width: int
+
+    @property
+    @abstractmethod
+    def table(self) -> nn.Embedding: ...
+
+    @abstractmethod
+    def forward(self, inputs: Tensor, mask: Tensor) -> Tensor:
+        """Turn rows of `table` [B, T, ·] into word vectors [B, T, width]."""
+
+    @abstractmethod
+    def blueprint(self) -> dict[str, Any]:
+        """JSON from which `build_embedder` makes this architecture again, with no network."""
+
+
+class WordVectors(Embedder):
+    """GloVe or word2vec. Tuning moves a linear map of them, which starts as the identity."""
+
+    def __init__(self, vectors: Tensor) -> None:
+        super().__init__()
+        self.width = vectors.shape[1]
+        self.vectors = nn.Embedding(*vectors.shape, _weight=vectors, _freeze=True)
+        self.mix = nn.Parameter(torch.eye(self.width))
+
+    @property
+    def table(self) -> nn.Embedding:
+        return self.vectors
+
+    def forward(self, inputs: Tensor, mask: Tensor) -> Tensor:
+        return inputs @ self.mix
+
+    def blueprint(self) -> dict[str, Any]:
+        return {"word_vectors": list(self.vectors.weight.shape)}
+
+
+class Transformer(Embedder):
+    """A Hugging Face encoder."""
+
+    def __init__(self, model: Any) -> None:
+        super().__init__()
+        model.pooler = None
+        self.model = model.float()
+        self.width = model.config.hidden_size
+        self.table.requires_grad_(False)
+        self.eval()
+
+    @property
+    def table(self) -> nn.Embedding:
+        table: nn.Embedding = self.model.get_input_embeddings()
+        return table
+
+    def train(self, mode: bool = True) -> "Transformer":
+        # Dropout stays off: on a CPU its random numbers take a third of a step.
+        return super().train(False)
+
+    def forward(self, inputs: Tensor, mask: Tensor) -> Tensor:
+        states: Tensor = self.model(inputs_embeds=inputs, attention_mask=mask).last_hidden_state
+        return states
+
+    def blueprint(self) -> dict[str, Any]:
+        return {"transformer": self.model.config.to_diff_dict()}
+
+
+def build_embedder(blueprint: Mapping[str, Any]) -> Embedder:
+    """An embedder of the right shape, whose weights are still to be loaded."""
+    if "word_vectors" in blueprint:
+        return WordVectors(torch.zeros(blueprint["word_vectors"]))
+    from transformers import AutoConfig, AutoModel
+
+    config = AutoConfig.for_model(**blueprint["transformer"])
+    return Transformer(AutoModel.from_config(config))  # type: ignore[no-untyped-call]

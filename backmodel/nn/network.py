@@ -1,0 +1,50 @@
+"""The interface that BACK and its baselines share."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from typing import ClassVar
+
+import torch
+from torch import Tensor, nn
+
+from backmodel.config import Settings
+from backmodel.nn.embedding import Embedder
+from backmodel.nn.tensors import Encoded, Scores, Support, Tokens, Words
+
+Scorer = Callable[[Encoded], Scores]
+
+
+class Network(nn.Module, ABC):
+    """Encodes texts, then scores queries against a support set. It keeps no state about a task."""
+
+    reads_names: ClassVar[bool] = True
+    """Whether a label's name can be one of its supports, which zero-shot use needs."""
+
+    def __init__(self, embedder: Embedder, settings: Settings, entities: bool) -> None:
+        super().__init__()
+        self.embedder = embedder
+        self.settings = settings
+        self.entities = entities
+
+    @abstractmethod
+    def encode(self, tokens: Tokens) -> tuple[Words, Tensor]:
+        """Word vectors [B, T, D] and a pooled vector [B, H] for each window."""
+
+    @abstractmethod
+    def adapt(self, support: Support) -> Scorer:
+        """Do the work that depends on the support set alone, and return what scores queries."""
+
+    @abstractmethod
+    def attention(self, query: Words, support: Words) -> Tensor:
+        """Eq. 4, before any softmax: [Q, T, D] and [Q or 1, S, U, D] give [Q, S, T, U]."""
+
+    @abstractmethod
+    def optimizer(self) -> torch.optim.Optimizer: ...
+
+    def slots(self, lengths: Tensor, width: int) -> Tensor:
+        """For windows of these lengths [B], the word vector that each token goes to: [B, width]."""
+        return torch.arange(width, device=lengths.device).expand(len(lengths), width)
+
+    def floats_per_query(self, support: Support) -> int:
+        """About how many floats one query window's largest tensors hold. It sets the batch size."""
+        return support.ways * support.encoded.pooled.shape[1] + 4 * len(support.classes)

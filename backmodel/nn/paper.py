@@ -1,0 +1,133 @@
+"""BACK as published: the `paper` preset, Eq. 1-16."""
+
+from functools import partial
+
+import torch
+from torch import Tensor, nn
+
+from backmodel.config import Settings
+from backmodel.nn.attention import Trilinear, both_ways
+from backmodel.nn.embedding import Embedder
+from backmodel.nn.network import Network, Scorer
+from backmodel.nn.pooling import class_softmax, class_sum, masked_max, masked_mean
+from backmodel.nn.tensors import Encoded, Role, Scores, Support, Tokens, Words
+
+DROPOUT = 0.2
+DISTANCE_WIDTH = 5
+FARTHEST = 40
+
+
+class BiLSTM(nn.Module):
+    """Two LSTMs, of which the second starts at each text's last word and not in its padding."""
+
+    def __init__(self, inputs: int, hidden: int) -> None:
+        super().__init__()
+        self.onward = nn.LSTM(inputs, hidden, batch_first=True)
+        self.backward = nn.LSTM(inputs, hidden, batch_first=True)
+        self.dropout = nn.Dropout(DROPOUT)
+
+    def forward(self, words: Tensor, mask: Tensor) -> Tensor:
+        """[B, T, inputs] gives [B, T, 2 hidden]."""
+        positions = torch.arange(mask.shape[1], device=mask.device)
+        mirror = torch.where(mask, mask.sum(1, keepdim=True) - 1 - positions, positions)[..., None]
+        onward, _ = self.onward(words)
+        backward, _ = self.backward(words.take_along_dim(mirror, 1))
+        states: Tensor = self.dropout(torch.cat([onward, backward.take_along_dim(mirror, 1)], -1))
+        return states
+
+
+def join(a: Tensor, b: Tensor) -> Tensor:
+    """[a : b : a∘b]"""
+    a, b = torch.broadcast_tensors(a, b)
+    return torch.cat([a, b, a * b], -1)
+
+
+class PaperBack(Network):
+    reads_names = False
+
+    def __init__(self, embedder: Embedder, settings: Settings, entities: bool) -> None:
+        super().__init__(embedder.requires_grad_(False), settings, entities)
+        d = settings.hidden
+        if entities:
+            self.to_head = nn.Embedding(2 * FARTHEST + 1, DISTANCE_WIDTH)
+            self.to_tail = nn.Embedding(2 * FARTHEST + 1, DISTANCE_WIDTH)
+        self.context = BiLSTM(embedder.width + 2 * DISTANCE_WIDTH * entities, d)
+        self.trilinear = Trilinear(2 * d)
+        self.w1 = nn.Linear(6 * d, d, bias=False)
+        self.model_layer = BiLSTM(d if settings.bi_attention else 2 * d, d)
+        self.w2 = nn.Linear(12 * d, d, bias=False)
+        self.v2 = nn.Linear(d, 1, bias=False)
+
+    def encode(self, tokens: Tokens) -> tuple[Words, Tensor]:
+        words = self.embedder(self.embedder.table(tokens.ids), tokens.mask)  # Eq. 1
+        if self.entities:
+            head = self.to_head(_distances(tokens.roles == Role.HEAD))
+            tail = self.to_tail(_distances(tokens.roles == Role.TAIL))
+            words = torch.cat([words, head, tail], -1)
+        words = self.context(words, tokens.mask)  # Eq. 2-3
+        return Words(words, tokens.mask), masked_mean(words, tokens.mask)
+
+    def adapt(self, support: Support) -> Scorer:
+        # From Eq. 4 on, everything depends on the query.
+        return partial(self._score, support=support)
+
+    def _score(self, queries: Encoded, support: Support) -> Scores:
+        classes, ways = support.classes, support.ways
+        query_words = queries.padded()
+        support_words = Words(*(part[None] for part in support.encoded.padded()))
+        if self.settings.bi_attention:
+            query_words, support_words = self._attend(query_words, support_words, support)
+        else:
+            query_words = Words(*(part[:, None] for part in query_words))
+        q = self._summarise(query_words).expand(-1, ways, -1)  # [Q, N, 4d]
+        instances = self._summarise(support_words).expand(len(q), -1, -1)  # [Q, S, 4d]
+
+        relevance = support.shares.log().expand(len(q), -1)
+        if self.settings.instance_attention:
+            relevance = relevance + self._h(instances, q[:, classes])  # Eq. 13
+        weights = class_softmax(relevance, classes, ways)
+        prototypes = class_sum(weights[..., None] * instances, classes, ways)  # Eq. 14
+        logits = self._h(prototypes, q)  # Eq. 15
+        return Scores(logits, logits, weights, prototypes, instances)
+
+    def attention(self, query: Words, support: Words) -> Tensor:
+        scores: Tensor = self.trilinear(query.vectors, support.vectors)
+        return scores
+
+    def _attend(self, query: Words, words: Words, support: Support) -> tuple[Words, Words]:
+        """Eq. 4-10: the query as each class sees it [Q, N, T, d], and supports [Q, S, U, d]."""
+        over_query, over_support = both_ways(self.attention(query, words), query, words)
+        q, s = query.vectors[:, None], words.vectors
+        s_hat = over_query.mT @ q  # Eq. 6
+        mean = class_softmax(support.shares.log()[None], support.classes, support.ways)
+        each = mean[..., None, None] * (over_support @ s)
+        q_hat = class_sum(each, support.classes, support.ways)  # Eq. 8
+        q_bar = self.w1(join(q, q_hat)).relu()  # Eq. 9
+        s_bar = self.w1(join(s, s_hat)).relu()  # Eq. 10
+        return Words(q_bar, query.mask[:, None]), Words(s_bar, words.mask)
+
+    def _summarise(self, words: Words) -> Tensor:
+        """Eq. 11-12: [Q, ·, T, d] gives [Q, ·, 4d]."""
+        shape = words.vectors.shape[:-1]
+        mask = words.mask.expand(shape).flatten(0, 1)
+        states = self.model_layer(words.vectors.flatten(0, 1), mask)
+        pooled = torch.cat([masked_mean(states, mask), masked_max(states, mask)], -1)
+        return pooled.unflatten(0, shape[:2])
+
+    def _h(self, a: Tensor, b: Tensor) -> Tensor:
+        """Eq. 16, which Eq. 13 shares."""
+        match: Tensor = self.v2(self.w2(join(a, b)).relu()).squeeze(-1)
+        return match
+
+    def optimizer(self) -> torch.optim.Optimizer:
+        tuned = [parameter for parameter in self.parameters() if parameter.requires_grad]
+        return torch.optim.SGD(tuned, self.settings.learning_rate)
+
+    def floats_per_query(self, support: Support) -> int:
+        return len(support.classes) * self.settings.max_tokens * 6 * self.settings.hidden
+
+
+def _distances(entity: Tensor) -> Tensor:
+    """Each token's distance from an entity's first token, as an index from 0: [B, T]."""
+    positions = torch.arange(entity.shape[1], device=entity.device)
+    return (positions - entity.int().argmax(1, keepdim=True)).clamp(-FARTHEST, FARTHEST) + FARTHEST

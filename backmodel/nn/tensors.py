@@ -1,0 +1,143 @@
+"""What the stages of a network hand to each other."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from enum import IntEnum
+from typing import NamedTuple, Self
+
+import numpy as np
+import torch
+from numpy.typing import ArrayLike, NDArray
+from torch import Tensor
+
+Indices = NDArray[np.int64]
+
+
+class Role(IntEnum):
+    """The part that a token plays in a relation."""
+
+    NONE = 0
+    HEAD = 1
+    TAIL = 2
+
+
+class Kind(IntEnum):
+    """What a support is. `PROMPT` is the name set in a sentence."""
+
+    EXAMPLE = 0
+    NAME = 1
+    PROMPT = 2
+    DESCRIPTION = 3
+    RELATED = 4
+
+
+class Tokens(NamedTuple):
+    """A batch of windows, padded on the right. Each field is [B, T]."""
+
+    ids: Tensor
+    mask: Tensor
+    roles: Tensor
+
+
+class Words(NamedTuple):
+    """Word vectors [..., T, D], and which of them are not padding [..., T]."""
+
+    vectors: Tensor
+    mask: Tensor
+
+
+def starts_of(lengths: Indices) -> Indices:
+    """Where each run begins, when runs of these lengths lie end to end."""
+    return np.cumsum(lengths) - lengths
+
+
+def runs(starts: Indices, lengths: Indices) -> Indices:
+    """The positions in every run, joined: starts [0, 7] and lengths [2, 1] give [0, 1, 7]."""
+    return np.repeat(starts - starts_of(lengths), lengths) + np.arange(lengths.sum())
+
+
+@dataclass(frozen=True)
+class Encoded:
+    """Texts after the stages that depend on no task. A text is one or more windows.
+
+    Words are stored without padding, so one long text does not widen all the others.
+    """
+
+    words: Tensor  # [all words, D]
+    pooled: Tensor  # [windows, H]
+    starts: Indices  # [windows], into `words`
+    lengths: Indices  # [windows]
+    windows: Indices  # [texts], how many each has
+
+    def __len__(self) -> int:
+        return len(self.windows)
+
+    @property
+    def nbytes(self) -> int:
+        return self.words.nbytes + self.pooled.nbytes
+
+    @classmethod
+    def join(cls, parts: Sequence[Self]) -> Self:
+        offsets = starts_of(np.array([len(part.words) for part in parts]))
+        return cls(
+            torch.cat([part.words for part in parts]),
+            torch.cat([part.pooled for part in parts]),
+            np.concatenate([part.starts + at for part, at in zip(parts, offsets, strict=True)]),
+            np.concatenate([part.lengths for part in parts]),
+            np.concatenate([part.windows for part in parts]),
+        )
+
+    def take(self, texts: ArrayLike) -> Self:
+        """These texts, in this order. Their words are shared, not copied."""
+        chosen = np.asarray(texts, dtype=np.int64)
+        rows = runs(starts_of(self.windows)[chosen], self.windows[chosen])
+        return type(self)(
+            self.words,
+            self.pooled[rows],
+            self.starts[rows],
+            self.lengths[rows],
+            self.windows[chosen],
+        )
+
+    def each_window(self) -> Self:
+        """The same windows, each as a text of its own."""
+        return replace(self, windows=np.ones_like(self.lengths))
+
+    def compact(self) -> Self:
+        """A copy that holds on to no other text's words."""
+        words = self.words[runs(self.starts, self.lengths)]
+        return replace(self, words=words, starts=starts_of(self.lengths))
+
+    def padded(self, windows: Tensor | None = None) -> Words:
+        """The words of every window, or of those that `windows`, of any shape, points to."""
+        device = self.words.device
+        starts = torch.as_tensor(self.starts, device=device)
+        lengths = torch.as_tensor(self.lengths, device=device)
+        if windows is not None:
+            starts, lengths = starts[windows], lengths[windows]
+        positions = torch.arange(int(lengths.max()), device=device)
+        mask = positions < lengths[..., None]
+        index = starts[..., None] + positions * mask
+        return Words(torch.nn.functional.embedding(index, self.words).float(), mask)
+
+
+@dataclass(frozen=True)
+class Support:
+    """All that is known of N classes. Each window of a support text is one of the S supports."""
+
+    encoded: Encoded
+    classes: Tensor  # [S], ascending; every class has at least one
+    kinds: Tensor  # [S]
+    shares: Tensor  # [S], the part that a window is of its text
+    ways: int
+
+
+@dataclass(frozen=True)
+class Scores:
+    """A network's verdict on Q queries."""
+
+    logits: Tensor  # [Q, N], for choosing among the classes
+    relatedness: Tensor  # [Q, N], where a class's score does not depend on the other classes
+    weights: Tensor  # [Q, S], each support's part in its class's prototype
+    prototypes: Tensor  # [Q, N, H]
+    instances: Tensor  # [Q, S, H] or [1, S, H]

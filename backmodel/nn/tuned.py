@@ -1,0 +1,165 @@
+"""BACK on a sentence encoder that is tuned with it: the `tuned` preset.
+
+    α     = softmax over a class's supports of β cos(q, sᵏ) + prior(kind of k)     Eq. 13
+    s     = Σ αₖ sᵏ, in the task's own metric                                      Eq. 14
+    mᵏ    = how well the words of q and of support k find each other               Eq. 4-8
+    logit = τ (cos(q, s) + w Σ αₖ mᵏ)                                              Eq. 15
+
+The paper's free-form layers learn the training classes and do not transfer from a pretrained
+encoder, so here every stage works on similarities, and the encoder does the learning.
+"""
+
+import math
+
+import torch
+from torch import Tensor, nn
+from torch.nn.functional import normalize
+
+from backmodel.config import Settings
+from backmodel.nn.attention import both_ways, dot_products
+from backmodel.nn.embedding import Embedder
+from backmodel.nn.network import Network, Scorer
+from backmodel.nn.pooling import class_mix, class_softmax, class_sum, masked_mean
+from backmodel.nn.tensors import Encoded, Kind, Role, Scores, Support, Tokens, Words
+from backmodel.nn.whitening import Whitening
+
+WORD_WIDTH = 128
+WORD_SLOTS = 32  # in a longer window, neighbouring tokens share a vector
+SHORTLIST = 32  # supports whose words a query attends to
+FADE = 0.05  # over this much cosine, a support's word match fades out at the shortlist's end
+
+# How many examples each kind of support is worth when training starts.
+PRIORS = {
+    Kind.EXAMPLE: 1,
+    Kind.NAME: 0.4,
+    Kind.PROMPT: 1.2,
+    Kind.DESCRIPTION: 1.5,
+    Kind.RELATED: 0.8,
+}
+
+
+def _logarithm(value: float) -> nn.Parameter:
+    return nn.Parameter(torch.tensor(math.log(value)))
+
+
+class TunedBack(Network):
+    def __init__(self, embedder: Embedder, settings: Settings, entities: bool) -> None:
+        super().__init__(embedder, settings, entities)
+        if entities:
+            self.markers = nn.Embedding(len(Role), embedder.table.embedding_dim, Role.NONE)
+            nn.init.zeros_(self.markers.weight)
+        self.project = nn.Linear(embedder.width, min(WORD_WIDTH, embedder.width), bias=False)
+        nn.init.orthogonal_(self.project.weight)
+        self.log_priors = nn.Parameter(torch.tensor([PRIORS[kind] for kind in Kind]).log())
+        self.log_sharpness = _logarithm(15)  # of the attention between words
+        self.log_beta = _logarithm(2.5)
+        self.log_ridge = _logarithm(0.7)
+        self.log_w = _logarithm(0.4)
+        self.log_tau = _logarithm(15)
+        self.chance_match = nn.Parameter(torch.tensor(0.2))  # what any two texts' words reach
+
+    def encode(self, tokens: Tokens) -> tuple[Words, Tensor]:
+        inputs = self.embedder.table(tokens.ids)
+        if self.entities:
+            inputs = inputs + self.markers(tokens.roles)
+        states = self.embedder(inputs, tokens.mask).float()  # Eq. 1-3
+        mean = masked_mean(states, tokens.mask)
+        parts = [mean]
+        if self.entities:
+            for role in (Role.HEAD, Role.TAIL):
+                span = tokens.roles == role
+                parts.append(torch.where(span.any(1, True), masked_mean(states, span), mean))
+        pooled = normalize(torch.cat([normalize(part, dim=-1) for part in parts], -1), dim=-1)
+        # Less the text's mean, a word holds what the pooled vector does not already say.
+        return self._merge(self.project(states - mean[:, None]).float(), tokens.mask), pooled
+
+    def slots(self, lengths: Tensor, width: int) -> Tensor:
+        positions = super().slots(lengths, width) * WORD_SLOTS
+        return (positions // lengths.clamp(min=WORD_SLOTS)[:, None]).clamp(max=WORD_SLOTS - 1)
+
+    def _merge(self, words: Tensor, mask: Tensor) -> Words:
+        """Bound the cost of attention by summing a long window's tokens into WORD_SLOTS vectors."""
+        if mask.shape[1] <= WORD_SLOTS:
+            return Words(words, mask)
+        slots = self.slots(mask.sum(1), mask.shape[1])[..., None].expand_as(words)
+        merged = torch.zeros_like(words[:, :WORD_SLOTS])
+        return Words(merged.scatter_add(1, slots, words * mask[..., None]), mask[:, :WORD_SLOTS])
+
+    def adapt(self, support: Support) -> Scorer:
+        classes, ways, pooled = support.classes, support.ways, support.encoded.pooled
+        priors = self.log_priors[support.kinds] + support.shares.log()
+        whiten = None
+        if self.settings.whitening:
+            whiten = Whitening.of(support, priors.exp(), self.log_ridge.exp())
+        instances = whiten(pooled) if whiten else pooled  # [S, H]
+
+        def score(queries: Encoded) -> Scores:
+            similarity = queries.pooled @ pooled.T  # [Q, S]
+            relevance = priors.expand_as(similarity)
+            if self.settings.instance_attention:
+                relevance = relevance + self.log_beta.exp() * similarity
+            weights = class_softmax(relevance, classes, ways)  # Eq. 13
+            prototypes = class_mix(weights, pooled, classes, ways)  # Eq. 14
+            alone = together = _cosine(queries.pooled, prototypes)
+            if whiten:
+                together = _cosine(
+                    whiten(queries.pooled), class_mix(weights, instances, classes, ways)
+                )
+            if self.settings.bi_attention:
+                matches = self._shortlisted_matches(queries, support.encoded, similarity)
+                together = together + self.log_w.exp() * class_sum(weights * matches, classes, ways)
+            tau = self.log_tau.exp()
+            return Scores(tau * together, tau * alone, weights, prototypes, pooled[None])
+
+        return score
+
+    def _shortlisted_matches(
+        self, queries: Encoded, support: Encoded, similarity: Tensor
+    ) -> Tensor:
+        """mᵏ above chance for each query's nearest supports, and zero for the others: [Q, S].
+
+        The fade keeps scores continuous when two supports change places at the list's end.
+        """
+        if similarity.shape[1] <= SHORTLIST:
+            everyone = Words(*(part[None] for part in support.padded()))
+            return self._match(queries.padded(), everyone) - self.chance_match
+        nearest, chosen = similarity.detach().topk(SHORTLIST)  # [Q, M]
+        fade = ((nearest - nearest[:, -1:]) / FADE).clamp(max=1)
+        matches = self._match(queries.padded(), support.padded(chosen)) - self.chance_match
+        return torch.zeros_like(similarity).scatter(1, chosen, fade * matches)
+
+    def _match(self, query: Words, support: Words) -> Tensor:
+        """The mean cosine of each side's words with what they attend to in the other: [Q, M].
+
+        Words count by their length, which is how far they pull their text's meaning.
+        """
+        scores = self.attention(query, support)  # Eq. 4
+        over_query, over_support = both_ways(scores, query, support)  # Eq. 5, 7
+        support_found = (over_query * scores).sum(2)[..., None]  # Sⱼ·Ŝⱼ, Eq. 6
+        query_found = (over_support * scores).sum(3)[..., None]  # Qᵢ·Q̂ᵢ, Eq. 8
+        found = masked_mean(support_found, support.vectors.norm(dim=-1) * support.mask)
+        found += masked_mean(query_found, (query.vectors.norm(dim=-1) * query.mask)[:, None])
+        return found.squeeze(-1) / (2 * self.log_sharpness.exp())
+
+    def attention(self, query: Words, support: Words) -> Tensor:
+        sharpened = normalize(query.vectors, dim=-1, eps=1e-4) * self.log_sharpness.exp()
+        return dot_products(sharpened, normalize(support.vectors, dim=-1, eps=1e-4))
+
+    def optimizer(self) -> torch.optim.Optimizer:
+        encoder = [parameter for parameter in self.embedder.parameters() if parameter.requires_grad]
+        added = [p for name, p in self.named_parameters() if not name.startswith("embedder.")]
+        groups = [
+            {"params": encoder, "lr": self.settings.learning_rate},
+            {"params": [parameter for parameter in added if parameter.ndim == 2], "lr": 1e-3},
+            {"params": [parameter for parameter in added if parameter.ndim < 2], "lr": 2e-3},
+        ]
+        return torch.optim.AdamW(groups, weight_decay=0, fused=True)
+
+    def floats_per_query(self, support: Support) -> int:
+        return 2 * super().floats_per_query(support) + 2 * SHORTLIST * WORD_SLOTS * WORD_WIDTH
+
+
+def _cosine(queries: Tensor, prototypes: Tensor) -> Tensor:
+    """Unit vectors [Q, H] against [Q, N, H]: [Q, N]."""
+    cosine: Tensor = (prototypes @ queries[..., None]).squeeze(-1)
+    return cosine / torch.linalg.vector_norm(prototypes, dim=-1).clamp(min=1e-6)
