@@ -112,7 +112,7 @@ class Exam(Validated):
         ),
         min_length=1,
     )
-    episodes: int = Field(60, ge=2)
+    episodes: int = Field(40, ge=2)
     queries: int = Field(40, ge=1, description="In an episode, shared among its classes")
     texts: int = Field(600, ge=4, description="Episodes are drawn from about this many texts")
     seed: int = Field(0, ge=0)

@@ -2,10 +2,12 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
+from contextlib import nullcontext
 from typing import Any
 
 import torch
 from torch import Tensor, nn
+from torch.nn.attention import SDPBackend, sdpa_kernel
 
 
 class Embedder(nn.Module, ABC):
@@ -67,7 +69,10 @@ class Transformer(Embedder):
         return super().train(False)
 
     def forward(self, inputs: Tensor, mask: Tensor) -> Tensor:
-        states: Tensor = self.model(inputs_embeds=inputs, attention_mask=mask).last_hidden_state
+        # On a CPU, the fused attention kernel's backward pass in bfloat16 takes half of a step.
+        plain = inputs.is_cpu and torch.is_grad_enabled()
+        with sdpa_kernel(SDPBackend.MATH) if plain else nullcontext():
+            states: Tensor = self.model(inputs_embeds=inputs, attention_mask=mask).last_hidden_state
         return states
 
     def blueprint(self) -> dict[str, Any]:

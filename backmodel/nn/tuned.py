@@ -16,7 +16,7 @@ from torch import Tensor, nn
 from torch.nn.functional import normalize
 
 from backmodel.config import Settings
-from backmodel.nn.attention import both_ways, dot_products
+from backmodel.nn.attention import dot_products
 from backmodel.nn.embedding import Embedder
 from backmodel.nn.network import Network, Scorer
 from backmodel.nn.pooling import class_mix, class_softmax, class_sum, masked_mean
@@ -24,8 +24,10 @@ from backmodel.nn.tensors import Encoded, Kind, Role, Scores, Support, Tokens, W
 from backmodel.nn.whitening import Whitening
 
 WORD_WIDTH = 128
-WORD_SLOTS = 32  # in a longer window, neighbouring tokens share a vector
-SHORTLIST = 32  # supports whose words a query attends to
+WORD_SLOTS = 24  # in a longer window, neighbouring tokens share a vector
+SHARPNESS = 15  # of the attention between words, whose scores are cosines
+TINY = 1e-12
+SHORTLIST = 16  # supports whose words a query attends to
 FADE = 0.05  # over this much cosine, a support's word match fades out at the shortlist's end
 
 # How many examples each kind of support is worth when training starts.
@@ -51,7 +53,6 @@ class TunedBack(Network):
         self.project = nn.Linear(embedder.width, min(WORD_WIDTH, embedder.width), bias=False)
         nn.init.orthogonal_(self.project.weight)
         self.log_priors = nn.Parameter(torch.tensor([PRIORS[kind] for kind in Kind]).log())
-        self.log_sharpness = _logarithm(15)  # of the attention between words
         self.log_beta = _logarithm(2.5)
         self.log_ridge = _logarithm(0.7)
         self.log_w = _logarithm(0.4)
@@ -133,17 +134,19 @@ class TunedBack(Network):
 
         Words count by their length, which is how far they pull their text's meaning.
         """
-        scores = self.attention(query, support)  # Eq. 4
-        over_query, over_support = both_ways(scores, query, support)  # Eq. 5, 7
-        support_found = (over_query * scores).sum(2)[..., None]  # Sⱼ·Ŝⱼ, Eq. 6
-        query_found = (over_support * scores).sum(3)[..., None]  # Qᵢ·Q̂ᵢ, Eq. 8
-        found = masked_mean(support_found, support.vectors.norm(dim=-1) * support.mask)
-        found += masked_mean(query_found, (query.vectors.norm(dim=-1) * query.mask)[:, None])
-        return found.squeeze(-1) / (2 * self.log_sharpness.exp())
+        scores = self.attention(query, support)  # Eq. 4: [Q, M, T, U]
+        # Scores are bounded, so the two softmaxes (Eq. 5 and 7) can share one exponential.
+        mass = scores.exp() * (query.mask[:, None, :, None] & support.mask[:, :, None, :])
+        found = mass * scores
+        by_support = found.sum(2) / mass.sum(2).clamp(min=TINY)  # Sⱼ·Ŝⱼ, Eq. 6
+        by_query = found.sum(3) / mass.sum(3).clamp(min=TINY)  # Qᵢ·Q̂ᵢ, Eq. 8
+        both = masked_mean(by_support[..., None], _lengths(support) * support.mask)
+        both += masked_mean(by_query[..., None], (_lengths(query) * query.mask)[:, None])
+        return both.squeeze(-1) / (2 * SHARPNESS)
 
     def attention(self, query: Words, support: Words) -> Tensor:
-        sharpened = normalize(query.vectors, dim=-1, eps=1e-4) * self.log_sharpness.exp()
-        return dot_products(sharpened, normalize(support.vectors, dim=-1, eps=1e-4))
+        sharpened = query.vectors * (SHARPNESS / _lengths(query))[..., None]
+        return dot_products(sharpened, support.vectors) / _lengths(support)[:, :, None, :]
 
     def optimizer(self) -> torch.optim.Optimizer:
         encoder = [parameter for parameter in self.embedder.parameters() if parameter.requires_grad]
@@ -163,3 +166,8 @@ def _cosine(queries: Tensor, prototypes: Tensor) -> Tensor:
     """Unit vectors [Q, H] against [Q, N, H]: [Q, N]."""
     cosine: Tensor = (prototypes @ queries[..., None]).squeeze(-1)
     return cosine / torch.linalg.vector_norm(prototypes, dim=-1).clamp(min=1e-6)
+
+
+def _lengths(words: Words) -> Tensor:
+    lengths: Tensor = torch.linalg.vector_norm(words.vectors, dim=-1)
+    return lengths.clamp(min=1e-4)
