@@ -1,9 +1,8 @@
 """`backmodel classify`."""
 
 import sys
-from collections.abc import Sequence
-from contextlib import nullcontext
-from dataclasses import replace
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, nullcontext
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Literal
@@ -21,14 +20,14 @@ from backmodel.cli.options import (
     TrackingUriOption,
     read_options,
 )
-from backmodel.errors import DataError, SettingsError
-from backmodel.records import Example, Label
+from backmodel.errors import DataError, InputError, SettingsError
 
 if TYPE_CHECKING:
-    from backmodel.data import ReadOptions
+    from backmodel import Classifier
     from backmodel.data.labelling import Labelling
 
 _STANDARD_INPUT = "-"
+_FLAGS = {"labels": "--label", "use_names": "--no-names"}
 
 
 def classify(
@@ -89,32 +88,31 @@ def classify(
 ) -> None:
     """Label a file of any length, from examples, from the classes' names, or from both."""
     from backmodel.data.files import File, format_of, standard_input
+    from backmodel.data.label_set import read_label_set
     from backmodel.data.labelling import Labelling
     from backmodel.data.unlabelled import Unlabelled
     from backmodel.data.writing import check_destination
 
-    options = read_options(text_column, label_column, encoding)
-    _check_out(out, as_json, inputs=(file, examples, label_file))
-    supports, labels = _classes(
-        examples,
-        label or [],
-        label_file,
-        replace(options, encoding=examples_encoding or encoding),
-        home,
-    )
-    piped = file == _STANDARD_INPUT
-    with standard_input(input_format) if piped else nullcontext(File.at(file)) as source:
-        texts = Unlabelled.open(source, options)
+    if not (examples or label or label_file):
+        raise SettingsError("Name the classes with --examples FILE, or --label NAME for each.")
+    if out is not None:
+        _check_out(out, as_json, inputs=(file, examples, label_file))
+    for_examples = read_options(text_column, label_column, examples_encoding or encoding)
+    classes = read_label_set(examples, label or (), label_file, for_examples, home)
+    for warning in classes.warnings:
+        typer.echo(f"Warning: {warning}", err=True)
+
+    format = format_of(out) if out else "json" if as_json else "csv"
+    scores = top_k is not None or format in ("json", "jsonl")
+    opened = standard_input(input_format) if file == _STANDARD_INPUT else nullcontext(File.at(file))
+    with opened as source, _naming_flags():
+        texts = Unlabelled.open(source, read_options(text_column, label_column, encoding))
         if out:
             check_destination(out, texts.size)
-
-        # Only now, since mistakes in the files are found in less time than torch takes to import.
-        from backmodel import Classifier
-
-        classifier = Classifier.load(model, home=home, tracking_uri=tracking_uri, exact=exact)
-        task = classifier.prepare(examples=supports, labels=labels, use_names=names)
+        # The model comes last: a mistake in a file is found in less time than torch is imported.
+        classifier = _load(model, home, tracking_uri, exact)
         predict = partial(
-            task.classify,
+            classifier.prepare(classes.examples, classes.labels, use_names=names).classify,
             multi_label=multi_label,
             threshold=threshold,
             abstain=abstain,
@@ -122,71 +120,47 @@ def classify(
             top_k=top_k,
             explain=explain,
         )
-        format = format_of(out) if out else "json" if as_json else "csv"
-        wanted = {
-            "labels": multi_label,
-            "scores": top_k is not None or format in ("json", "jsonl"),
-            "evidence": explain,
-        }
-        labelling = Labelling(texts, predict, [extra for extra in wanted if wanted[extra]])
+        predict([])  # so that options which do not suit the classes fail before any output
+        labelling = Labelling(texts, predict, labels=multi_label, scores=scores, evidence=explain)
         _write(labelling, out, format)
-    for line in labelling.summary():
-        typer.echo(line, err=True)
+    typer.echo("\n".join(labelling.summary()), err=True)
 
 
-def _check_out(out: str | None, as_json: bool, inputs: Sequence[str | None]) -> None:
+def _check_out(out: str, as_json: bool, inputs: Sequence[str | None]) -> None:
     from backmodel.data.writing import check_destination
 
-    if out is None:
-        return
     if as_json:
         raise SettingsError("--json prints the rows, and --out saves them. Choose one.")
     check_destination(out)
     path = Path(out).expanduser()
     for name in filter(None, inputs):
         source = Path("/dev/stdin" if name == _STANDARD_INPUT else name).expanduser()
-        if path.exists() and source.exists() and _is_within(path, source):
+        if not (path.exists() and source.exists()):
+            continue
+        if path.samefile(source) or source.resolve() in path.resolve().parents:
             raise DataError(f"--out {out} would overwrite the input {name}. Choose another file.")
 
 
-def _is_within(path: Path, source: Path) -> bool:
-    return path.samefile(source) or source.resolve() in path.resolve().parents
+def _load(model: str, home: Path | None, tracking_uri: str | None, exact: bool) -> "Classifier":
+    from backmodel import Classifier
+    from backmodel.registry import NoSuchModelError
+
+    try:
+        return Classifier.load(model, home=home, tracking_uri=tracking_uri, exact=exact)
+    except NoSuchModelError as error:
+        raise NoSuchModelError(f"{error} Or use --model untuned, which needs no sweep.") from None
 
 
-def _classes(
-    examples: str | None,
-    names: Sequence[str],
-    label_file: str | None,
-    options: "ReadOptions",
-    home: Path | None,
-) -> tuple[list[Example], list[Label]]:
-    """The examples, and the labels that were named or described."""
-    from backmodel.data.cells import tidy
-    from backmodel.data.columns import ColumnError
-    from backmodel.data.descriptions import read_labels
-    from backmodel.data.files import File
-    from backmodel.data.sources import read_source
-
-    if not (examples or names or label_file):
-        raise SettingsError("Name the classes with --examples FILE, or --label NAME for each.")
-    supports: list[Example] = []
-    labels = {name: Label(name) for name in map(tidy, names)}
-    if examples:
-        try:
-            corpus = read_source(examples, options, home).corpus
-        except ColumnError as error:
-            # --text-column may be meant for the texts alone.
-            try:
-                corpus = read_source(examples, replace(options, text_columns=()), home).corpus
-            except ColumnError:
-                raise error from None
-        for warning in corpus.warnings:
-            typer.echo(f"Warning: {warning}", err=True)
-        supports = corpus.examples()
-        labels |= {name: Label(name, text) for name, text in corpus.descriptions.items()}
-    if label_file:
-        labels |= {label.name: label for label in read_labels(File.at(label_file)).values()}
-    return supports, list(labels.values())
+@contextmanager
+def _naming_flags() -> Iterator[None]:
+    """The classifier's errors name its arguments, and here those are flags."""
+    try:
+        yield
+    except InputError as error:
+        field = error.field.partition("[")[0]
+        flag = _FLAGS.get(field, f"--{field.replace('_', '-')}")
+        problem = error.problem.replace("multi_label", "--multi-label")
+        raise SettingsError(f"{flag}: {problem}") from None
 
 
 def _write(labelling: "Labelling", out: str | None, format: str) -> None:

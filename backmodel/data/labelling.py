@@ -1,6 +1,6 @@
 """Rows with their predictions beside them, a batch at a time."""
 
-from collections.abc import Callable, Collection, Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import asdict
 from typing import Any
 
@@ -13,8 +13,7 @@ from backmodel.records import Prediction, Text
 
 _BATCH_ROWS = 512
 
-# A prediction's field: its column, and that column's type. Lists and objects are JSON strings in
-# the formats that have no nesting of their own.
+# A prediction's field: its column, and that column's type in Parquet.
 _COLUMNS = {
     "label": ("predicted_label", pa.string()),
     "score": ("predicted_score", pa.float64()),
@@ -23,26 +22,29 @@ _COLUMNS = {
     "truncated": ("truncated", pa.bool_()),
     "evidence": ("evidence", pa.string()),
 }
-_ALWAYS = ("label", "score", "truncated")
 
 
 class Labelling:
     """The input's rows, in order and with all their columns, and then the predictions' columns.
 
-    `extras` are those wanted of `labels`, `scores` and `evidence`. A row with no text is kept,
-    with nothing in the new columns.
+    The keywords each add the column of that field. A row with no text is kept, with nothing in
+    the new columns.
     """
 
     def __init__(
         self,
         texts: Unlabelled,
         predict: Callable[[Sequence[Text]], Sequence[Prediction]],
-        extras: Collection[str] = (),
+        *,
+        labels: bool = False,
+        scores: bool = False,
+        evidence: bool = False,
     ) -> None:
         self.texts = texts
         self._predict = predict
         self._truncated = 0
-        fields = [field for field in _COLUMNS if field in _ALWAYS or field in extras]
+        wanted = {"labels": labels, "scores": scores, "evidence": evidence}
+        fields = [field for field in _COLUMNS if wanted.get(field, True)]
         names = distinct([*texts.schema.names, *(_COLUMNS[field][0] for field in fields)])
         self._columns = dict(zip(fields, names[-len(fields) :], strict=True))
         added = [pa.field(name, _COLUMNS[field][1]) for field, name in self._columns.items()]

@@ -40,6 +40,8 @@ def check_destination(destination: str, rows: int = 0) -> None:
     if format_of(destination) not in WRITERS:
         extensions = ", ".join(f".{format}" for format in WRITERS)
         raise DataError(f"--out {destination} names no format. End it with one of {extensions}.")
+    if destination.lower().endswith(".xlsx.gz"):
+        raise DataError(f"--out {destination}: a workbook is compressed already. Leave off .gz.")
     if format_of(destination) == "xlsx" and rows >= _SHEET_ROWS:
         raise DataError(f"--out {destination}: a sheet cannot hold {rows:,} rows. Write .csv.")
 

@@ -1,7 +1,7 @@
 """CSV and TSV. The separator is the one that makes the best header, whatever the extension."""
 
 import csv
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
 from backmodel.data.columns import ReadOptions
@@ -11,6 +11,7 @@ from backmodel.data.table import Table
 from backmodel.errors import DataError
 
 _LONGEST_FIELD = 2**31 - 1
+_NO_SEPARATOR = "\uffff"  # not a character: in a table of one column, a comma is part of the text
 
 
 def read_delimited(file: File, options: ReadOptions) -> Table:
@@ -22,7 +23,9 @@ def read_delimited(file: File, options: ReadOptions) -> Table:
         key=lambda pair: pair[1].fit,
     )
     grid = replace(grid, strict=True, spaced=any(cell[:1] == " " for cell in header.cells[1:]))
-    if grid.separator == "\t" and not grid.is_well_quoted():
+    if len(header.cells) == 1:
+        grid = replace(grid, separator=_NO_SEPARATOR)
+    if grid.separator in ("\t", _NO_SEPARATOR) and not grid.is_well_quoted():
         grid = replace(grid, quoted=False)
     header = find_header(grid.rows(), options)
     return table_under(header, lambda: _no_wider_than(header, grid), file.name, "line")
@@ -61,12 +64,17 @@ class _Grid:
                 ) from None
 
     def is_well_quoted(self) -> bool:
-        """Spreadsheets quote the fields of a TSV file. Most programs leave a quote as it is."""
+        """Where commas need no quotes, spreadsheets still quote, and most programs do not."""
         try:
-            # A field that holds both a tab and a line end is two rows between stray quotes.
-            return not any("\n" in c and "\t" in c for _, cells in self.rows() for c in cells)
+            return not any(self._is_several_rows(cells) for _, cells in self.rows())
         except _QuotingError:
             return False
+
+    def _is_several_rows(self, cells: Sequence[str]) -> bool:
+        """Whether each of a row's lines is a whole row, as those between two stray quotes are."""
+        lines = self.separator.join(cells).split("\n")
+        separators = {line.count(self.separator) for line in lines}
+        return len(lines) > 1 and len(cells) > 1 and separators == {len(cells) - 1}
 
 
 class _QuotingError(DataError):

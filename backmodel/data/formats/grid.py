@@ -19,6 +19,7 @@ class Fit(NamedTuple):
     """How much a row looks like a header. Greater is better."""
 
     recognised: int
+    earliness: int
     width: int
 
 
@@ -40,17 +41,18 @@ def find_header(grid: Iterable[GridRow], options: ReadOptions) -> Header:
     top = [[string_of(cell) for cell in cells] for _, cells in islice(grid, _TOP_ROWS)] or [[]]
     widths = [sum(bool(cell.strip()) for cell in cells) for cells in top]
     found = [recognised([tidy(cell) for cell in cells], options) for cells in top]
-    if 2 in found:
-        index = found.index(2)
-    else:
-        # One known word could be a title's or a datum's, so the row must also start a table:
-        # be wider than the row above it, and no narrower than the row below.
-        padded = [0, *widths, 0]
-        starts = [i for i, width in enumerate(widths) if padded[i] < width >= padded[i + 2]]
-        wide = [i for i in starts if widths[i] == max(widths[i:])]
-        likely = [i for i in (*wide, *starts, 0) if found[i]]
-        index = likely[0] if likely else widths.index(max(widths))
-    return Header(top, index, Fit(found[index], widths[index]))
+    index = found.index(2) if 2 in found else _likeliest(found, widths)
+    return Header(top, index, Fit(found[index], -index if found[index] else 0, widths[index]))
+
+
+def _likeliest(found: Sequence[int], widths: Sequence[int]) -> int:
+    """One known word could be a title's or a datum's, so the shape of the grid decides."""
+    padded = [0, *widths, 0]
+    starts = [i for i, width in enumerate(widths) if padded[i] < width >= padded[i + 2]]
+    widest = [i for i in starts if widths[i] == max(widths[i:])]
+    otherwise = range(len(widths)) if max(widths) == 1 else [0]
+    likely = (i for i in (*widest, *starts, *otherwise) if found[i])
+    return next(likely, widths.index(max(widths)))
 
 
 def table_under(

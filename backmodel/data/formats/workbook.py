@@ -70,5 +70,5 @@ def _value(cell: Any) -> Any:
     if cell.data_type == "n" and (digits := _FIXED_DIGITS.fullmatch(cell.number_format)):
         shown = f"{value:0{len(cell.number_format)}.{len(digits[2] or '')}f}"
         if shown != str(value) and float(shown) == value:
-            return Numeral(shown)
+            return shown if len(digits[1]) > 1 else Numeral(shown)
     return value

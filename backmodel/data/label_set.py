@@ -1,0 +1,51 @@
+"""The classes to classify into, gathered from examples, names and descriptions."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from backmodel.data.cells import tidy
+from backmodel.data.columns import ColumnError, ReadOptions
+from backmodel.data.corpus import Corpus
+from backmodel.data.descriptions import read_labels
+from backmodel.data.files import File
+from backmodel.data.sources import read_source
+from backmodel.records import Example, Label
+
+
+@dataclass(frozen=True)
+class LabelSet:
+    """What `Classifier.prepare` takes. `labels` are those that were named or described."""
+
+    examples: Sequence[Example]
+    labels: Sequence[Label]
+    warnings: Sequence[str]
+
+
+def read_label_set(
+    examples: str | None,
+    names: Sequence[str],
+    label_file: str | None,
+    options: ReadOptions,
+    home: str | Path | None = None,
+) -> LabelSet:
+    """A description in `label_file` takes the place of one that came with the examples."""
+    corpus = _read_examples(examples, options, home) if examples else Corpus([], [])
+    labels = [
+        *(Label(tidy(name)) for name in names),
+        *(Label(name, description) for name, description in corpus.descriptions.items()),
+        *(read_labels(File.at(label_file)).values() if label_file else ()),
+    ]
+    by_name = {label.name: label for label in labels}
+    return LabelSet(corpus.examples(), list(by_name.values()), corpus.warnings)
+
+
+def _read_examples(source: str, options: ReadOptions, home: str | Path | None) -> Corpus:
+    try:
+        return read_source(source, options, home).corpus
+    except ColumnError as error:
+        # The text columns that were named may be those of the texts to classify alone.
+        try:
+            return read_source(source, replace(options, text_columns=()), home).corpus
+        except ColumnError:
+            raise error from None
