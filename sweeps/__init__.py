@@ -1,0 +1,1 @@
+"""The hyperparameter sweep. `sweeps.run` tells the whole story; start reading there."""

@@ -1,0 +1,180 @@
+"""`backmodel sweep` and `backmodel report`. All that is slow to import is imported inside them."""
+
+import json
+import shlex
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from backmodel.cli.options import (
+    DATA_HELP,
+    EncodingOption,
+    HomeOption,
+    JsonOption,
+    LabelColumnOption,
+    SetOption,
+    TextColumnOption,
+    TrackingUriOption,
+    read_options,
+)
+
+if TYPE_CHECKING:
+    from backmodel.registry import Registry
+    from sweeps.storage import Folder
+
+INTERRUPTED = 130
+
+StorageOption = Annotated[
+    str | None,
+    typer.Option(
+        metavar="FOLDER",
+        envvar="BACKMODEL_STORAGE",
+        help="Where sweeps keep their records and checkpoints: a folder that every node sees, or "
+        "s3://BUCKET/PREFIX. By default, sweeps/ in the home folder.",
+    ),
+]
+
+
+def _option(metavar: str, text: str) -> typer.models.OptionInfo:
+    option: typer.models.OptionInfo = typer.Option(metavar=metavar, help=text)
+    return option
+
+
+def sweep(
+    data: Annotated[
+        list[str] | None, _option("DATA", f"{DATA_HELP} Repeat it to merge. By default, example.")
+    ] = None,
+    trials: Annotated[
+        int | None, _option("N", "Stop after this many trials. With neither limit: 16 trials.")
+    ] = None,
+    minutes: Annotated[
+        float | None, _option("M", "End in about this time. With neither limit: 30 minutes.")
+    ] = None,
+    run: Annotated[
+        str | None,
+        _option("NAME", "The sweep to start or resume. By default, named after data and settings."),
+    ] = None,
+    name: Annotated[str, _option("NAME", "The name that the winner is registered as.")] = "back",
+    no_promote: Annotated[
+        bool, typer.Option("--no-promote", help="Register the winner, and leave the champion.")
+    ] = False,
+    refit: Annotated[
+        bool, typer.Option("--refit", help="Train the winner again on all classes, and serve that.")
+    ] = False,
+    config: Annotated[
+        str | None,
+        _option("FILE", "Settings and ranges: a TOML file, or quick or learning_rate."),
+    ] = None,
+    set_: SetOption = None,
+    text_column: TextColumnOption = None,
+    label_column: LabelColumnOption = None,
+    encoding: EncodingOption = None,
+    gpus_per_trial: Annotated[
+        float | None, _option("N", "By default, 0.5 if the cluster has GPUs now, else 0.")
+    ] = None,
+    cpus_per_trial: Annotated[
+        float | None, _option("N", "By default, 1, or with no GPU a quarter of a large node.")
+    ] = None,
+    concurrency: Annotated[
+        int | None, _option("N", "The most trials at once. By default, as many as fit.")
+    ] = None,
+    wait_minutes: Annotated[
+        float | None,
+        _option(
+            "M", "How long to wait for a free node (5). Also lets an autoscaler add the first."
+        ),
+    ] = None,
+    address: Annotated[
+        str | None, _option("HOST:PORT", "The Ray cluster: RAY_ADDRESS, else a private one.")
+    ] = None,
+    storage: StorageOption = None,
+    home: HomeOption = None,
+    tracking_uri: TrackingUriOption = None,
+    as_json: JsonOption = False,
+) -> None:
+    """Search for the best model on labelled data, and register it. Run it again to resume."""
+    from backmodel.config import parse_assignments
+    from sweeps.config import read_config
+
+    sources = tuple(data or ["example"])
+    config = config or ("quick" if sources == ("example",) else None)
+    asked = read_config(config, parse_assignments(set_ or ()), trials, minutes)
+    registry = _registry(home, tracking_uri)
+
+    from sweeps import wording
+    from sweeps.cluster import Request
+    from sweeps.run import Job, run_sweep
+    from sweeps.terminal import make_console
+
+    job = Job(
+        sources=sources,
+        read_options=read_options(text_column, label_column, encoding),
+        config=asked,
+        run=run,
+        storage=_storage(storage, registry),
+        address=address,
+        request=Request(cpus_per_trial, gpus_per_trial, concurrency, wait_minutes),
+        name=name,
+        promote=not no_promote,
+        refit=refit,
+    )
+    try:
+        outcome = run_sweep(job, registry, make_console())
+    except KeyboardInterrupt:
+        typer.echo("Stopped. Run the same command again to resume.", err=True)
+        raise typer.Exit(INTERRUPTED) from None
+
+    ledger, verdict, release = outcome.ledger, outcome.verdict, outcome.release
+    if as_json:
+        typer.echo(json.dumps(wording.as_json(ledger, verdict, release, outcome.run_id), indent=2))
+        return
+    flags = {"--home": home, "--tracking-uri": tracking_uri}
+    stores = [str(word) for flag, value in flags.items() if value for word in (flag, value)]
+    typer.echo("\n".join(["", *wording.findings(ledger, verdict)]))
+    typer.echo(f"Report: {ledger.folder}/report.html")
+    typer.echo(f"Next: {shlex.join([*wording.next_command(release), *stores])}")
+
+
+def report(
+    run: Annotated[
+        str | None,
+        typer.Argument(metavar="[RUN]", help="The sweep's name. By default, the latest."),
+    ] = None,
+    out: Annotated[Path | None, _option("FILE", "By default, RUN.html in this folder.")] = None,
+    storage: StorageOption = None,
+    home: HomeOption = None,
+    tracking_uri: TrackingUriOption = None,
+) -> None:
+    """Write a sweep's report as one HTML page, and log it on the sweep's MLflow run."""
+    registry = _registry(home, tracking_uri)
+
+    from sweeps.errors import SweepError
+    from sweeps.ledger import find_ledger
+    from sweeps.report import render
+    from sweeps.tracking import attach_report
+
+    ledger = find_ledger(_storage(storage, registry), run)
+    page = render(ledger)
+    out = out or Path(f"{ledger.sweep.name}.html")
+    try:
+        out.write_text(page, encoding="utf-8")
+    except OSError as error:
+        raise SweepError(f"Cannot write {out}: {error.strerror}. Give another --out.") from None
+    typer.echo(out.resolve())
+    attach_report(registry, ledger.sweep, page)
+
+
+def _registry(home: Path | None, tracking_uri: str | None) -> "Registry":
+    """The registry, once it has answered. It must be the first to import MLflow, to set it up."""
+    from backmodel.registry import Registry
+
+    registry = Registry(home, tracking_uri)
+    registry.client  # noqa: B018
+    return registry
+
+
+def _storage(address: str | None, registry: "Registry") -> "Folder":
+    from sweeps.storage import Folder
+
+    return Folder.at(address or registry.home / "sweeps")

@@ -1,0 +1,90 @@
+"""What the user asked to search: a `--config` file, with `--set` on top."""
+
+import tomllib
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from pydantic import Field
+
+from backmodel.config import Exam, Settings, Validated
+from backmodel.errors import SettingsError
+from sweeps.space import DEFAULT_SPACE, Space, parse_dimension
+
+_SHIPPED = Path(__file__).with_name("configs")
+
+
+@dataclass(frozen=True)
+class Budget:
+    """A sweep ends at whichever limit comes first. Both count its earlier sittings too."""
+
+    trials: int | None
+    minutes: float | None
+
+    def __str__(self) -> str:
+        limits = [(self.trials, "trials"), (self.minutes, "minutes")]
+        return " or ".join(f"{limit:g} {unit}" for limit, unit in limits if limit)
+
+
+DEFAULT_BUDGET = Budget(trials=16, minutes=30)
+
+
+@dataclass(frozen=True)
+class Config:
+    """`fixed` holds only the settings that were named. No setting is both fixed and searched."""
+
+    fixed: dict[str, Any]
+    space: Space
+    exam: Exam
+    budget: Budget
+
+
+class _File(Validated):
+    trials: int | None = Field(None, ge=1)
+    minutes: float | None = Field(None, gt=0)
+    settings: dict[str, Any] = Field(default_factory=dict)
+    search: dict[str, Any] = Field(default_factory=dict)
+    exam: dict[str, Any] = Field(default_factory=dict)
+
+
+def read_config(
+    source: str | None,
+    assignments: Mapping[str, str],
+    trials: int | None = None,
+    minutes: float | None = None,
+) -> Config:
+    """Read a TOML file, or a shipped config by its name. Flags overrule it."""
+    file = _File.of(_load(source) if source else {})
+    if both := sorted(file.settings.keys() & file.search.keys()):
+        raise SettingsError(f"{source} has {both[0]} in both [settings] and [search]. Keep one.")
+
+    named = {**file.settings, **assignments}
+    typed = Settings.of(named).as_dict()
+    searched = {name: parse_dimension(name, entry) for name, entry in file.search.items()}
+    space: Space = {**DEFAULT_SPACE, **searched}
+    space = {name: dimension for name, dimension in space.items() if name not in named}
+    if not space:
+        raise SettingsError(
+            "Every setting of the search is fixed, so there is nothing to sweep. "
+            "`backmodel train` trains one model."
+        )
+
+    asked = file if trials is minutes is None else _File.of({"trials": trials, "minutes": minutes})
+    budget = (
+        Budget(asked.trials, asked.minutes) if asked.trials or asked.minutes else DEFAULT_BUDGET
+    )
+    return Config({name: typed[name] for name in named}, space, Exam.of(file.exam), budget)
+
+
+def _load(source: str) -> dict[str, Any]:
+    shipped = {path.stem: path for path in sorted(_SHIPPED.glob("*.toml"))}
+    try:
+        return tomllib.loads(shipped.get(source, Path(source)).read_text(encoding="utf-8-sig"))
+    except OSError as error:
+        raise SettingsError(
+            f"--config {source}: {error.strerror}. Give a TOML file, or one of the shipped "
+            f"configs: {', '.join(shipped)}."
+        ) from None
+    except ValueError as error:
+        raise SettingsError(f"--config {source} is not valid TOML in UTF-8: {error}.") from None

@@ -1,0 +1,172 @@
+"""What a sweep keeps about itself. These are stored as JSON, so fields are only ever added."""
+
+from typing import Any, Literal, Self
+
+from pydantic import BaseModel, ConfigDict
+
+from sweeps.space import Params, Space
+
+FORMAT = 1
+
+# `stopped` is interrupted or out of time: such a trial resumes when the sweep does.
+Status = Literal["running", "stopped", "pruned", "finished", "failed"]
+
+
+class Record(BaseModel):
+    model_config = ConfigDict(frozen=True)
+
+    def but(self, **changes: Any) -> Self:
+        return self.model_copy(update=changes)
+
+
+class Marks(Record):
+    """One model's result in one exam. `score` is the mean of `accuracies`."""
+
+    score: float
+    ci95: float
+    ways: int
+    accuracies: dict[str, float]
+
+
+class Gain(Record):
+    """How far one model is ahead of another on the same episodes, with a paired 95% interval."""
+
+    mean: float
+    ci95: float
+
+    @property
+    def is_clear(self) -> bool:
+        return abs(self.mean) > self.ci95
+
+    def __str__(self) -> str:
+        points = f"{100 * self.mean:+.1f} ± {100 * self.ci95:.1f} points"
+        return points if self.is_clear else f"{points}, which is within noise"
+
+
+class Validation(Marks):
+    """A point on a trial's learning curve. `losses` maps steps since the last point to losses."""
+
+    step: int
+    seconds: float
+    texts_seen: int
+    timestamp: float
+    losses: dict[int, float]
+
+
+class Attempt(Record):
+    """One worker's turn at a trial."""
+
+    node: str
+    pid: int
+    from_step: int
+
+
+class Trial(Record):
+    """One point of the search, and how far it has come. Trial 0 is the paper's default point."""
+
+    number: int
+    params: Params
+    steps: int
+    started: float
+    status: Status = "running"
+    cause: str | None = None
+    step: int = 0
+    seconds: float = 0.0
+    texts_seen: int = 0
+    validations: tuple[Validation, ...] = ()
+    best_step: int = 0
+    attempts: tuple[Attempt, ...] = ()
+
+    @property
+    def best(self) -> Validation | None:
+        return next((point for point in self.validations if point.step == self.best_step), None)
+
+    @property
+    def score(self) -> float | None:
+        return self.best.score if self.best else None
+
+    @property
+    def has_ended(self) -> bool:
+        return self.status not in ("running", "stopped")
+
+    @property
+    def just_validated(self) -> bool:
+        return bool(self.validations) and self.validations[-1].step == self.step
+
+
+class Finalist(Record):
+    """One of the best few trials, on fresh validation episodes."""
+
+    trial: int
+    step: int
+    marks: Marks
+    winner_ahead: Gain
+
+
+class Confusion(Record):
+    true: str
+    predicted: str
+    count: int
+    texts: tuple[str, ...]
+
+
+class Comparison(Record):
+    """The winner beside the frozen baseline, on the same episodes."""
+
+    winner: Marks
+    baseline: Marks
+    gain: Gain
+
+
+class Verdict(Record):
+    """Who won and by how much. `finalists` runs from the winner down."""
+
+    timestamp: float
+    finalists: tuple[Finalist, ...]
+    validation: Comparison
+    test: Comparison
+    confusions: tuple[Confusion, ...]
+
+    @property
+    def winner(self) -> Finalist:
+        return self.finalists[0]
+
+    @property
+    def over_default(self) -> Gain | None:
+        """The winner's lead over the paper's point. None if that trial has no model."""
+        return next((each.winner_ahead for each in self.finalists if each.trial == 0), None)
+
+
+class Release(Record):
+    """A registered version. `reason` says why it is or is not the champion.
+
+    The verdict's figures describe `tested_version`, which is another version if this is a refit.
+    """
+
+    name: str
+    version: str
+    tested_version: str
+    champion: bool
+    reason: str
+
+    @property
+    def is_refit(self) -> bool:
+        return self.version != self.tested_version
+
+
+class Sweep(Record):
+    """A sweep as a whole. `facts` are its plan's, and `seconds` is the time that trials ran."""
+
+    format: int = FORMAT
+    id: str
+    name: str
+    started: float
+    sources: tuple[str, ...]
+    fingerprint: str
+    facts: dict[str, str]
+    fixed: dict[str, Any]
+    space: Space
+    status: Literal["running", "stopped", "finished", "failed"] = "running"
+    seconds: float = 0.0
+    verdict: Verdict | None = None
+    release: Release | None = None

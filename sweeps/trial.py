@@ -1,0 +1,131 @@
+"""One trial, on a worker: the ordinary training loop, with a callback that reports to Tune."""
+
+import os
+import time
+from contextlib import ExitStack
+from statistics import fmean
+from typing import Any
+
+import ray
+import torch
+from ray import tune
+
+from backmodel.errors import BackmodelError
+from backmodel.training import Progress, train
+from sweeps.judging import marks_of, save
+from sweeps.ledger import model_folder, read_trial, state_folder
+from sweeps.plan import Plan, structure
+from sweeps.records import Attempt, Trial, Validation
+from sweeps.storage import Folder
+
+HEARTBEAT_SECONDS = 2
+LOSSES_PER_VALIDATION = 10
+
+
+def run_trial(
+    config: dict[str, Any], *, plan: Plan, folder: Folder, starts: dict[Any, Any]
+) -> None:
+    """Train trial `config["number"]` from where the ledger has it. `starts` holds object refs.
+
+    A trial that cannot succeed reports why and ends. Any other error is left to Tune, which tries
+    again in a new process.
+    """
+    # Tune gives a pruned trial 2 s to unwind before it fails the next trial in this process.
+    os.environ["TUNE_FUNCTION_THREAD_TIMEOUT_S"] = "120"
+    trial = read_trial(folder, config["number"])
+    if trial is None:
+        raise FileNotFoundError(f"This node cannot see {folder}. Give a shared --storage.")
+    reporter = Reporter(trial, folder)
+    try:
+        with ExitStack() as stack:
+            resume = None
+            if reporter.trial.step:
+                resume = stack.enter_context(state_folder(folder, trial).reading())
+            settings = plan.settings(trial.params)
+            start = ray.get(starts[structure(settings)])
+            train(
+                start.model.with_settings(settings),
+                start.dataset,
+                plan.split,
+                exam=plan.exam,
+                callback=reporter,
+                resume=resume,
+                calibrate=False,
+            )
+    except BackmodelError as error:
+        reporter.fail(str(error))
+    except (MemoryError, torch.OutOfMemoryError) as error:
+        reporter.fail(f"Out of memory. {error}".strip())
+
+
+def reported_trial(result: dict[str, Any]) -> Trial:
+    """The record that a worker sent to the driver."""
+    return Trial.model_validate_json(result["record"])
+
+
+class Reporter:
+    """Keeps a trial's record as it trains, and saves its checkpoints at each validation."""
+
+    def __init__(self, trial: Trial, folder: Folder) -> None:
+        node = ray.get_runtime_context().get_node_id()
+        attempt = Attempt(node=node, pid=os.getpid(), from_step=trial.step)
+        self.trial = trial.but(attempts=(*trial.attempts, attempt))
+        self._folder = folder
+        self._losses: dict[int, float] = {}
+        self._began = time.monotonic() - trial.seconds
+        self._reported = time.monotonic()
+
+    def __call__(self, progress: Progress) -> None:
+        if progress.loss is not None:
+            self._losses[progress.step] = progress.loss
+        self.trial = self.trial.but(
+            step=progress.step,
+            seconds=time.monotonic() - self._began,
+            texts_seen=progress.texts_seen,
+            status="finished" if progress.done else "running",
+        )
+        if progress.result is not None:
+            self._record_validation(progress)
+            self._save_checkpoints(progress)
+            self._report()
+        elif time.monotonic() - self._reported > HEARTBEAT_SECONDS:
+            self._report()
+
+    def fail(self, cause: str) -> None:
+        self.trial = self.trial.but(status="failed", cause=cause)
+        self._report()
+
+    def _record_validation(self, progress: Progress) -> None:
+        assert progress.result is not None
+        point = Validation(
+            **dict(marks_of(progress.result)),
+            step=progress.step,
+            seconds=self.trial.seconds,
+            texts_seen=progress.texts_seen,
+            timestamp=time.time(),
+            losses=_thinned(self._losses),
+        )
+        self._losses = {}
+        earlier = [each for each in self.trial.validations if each.step < point.step]
+        self.trial = self.trial.but(validations=(*earlier, point), best_step=progress.best_step)
+
+    def _save_checkpoints(self, progress: Progress) -> None:
+        if progress.best_step == progress.step:
+            save(progress.best_model(), model_folder(self._folder, self.trial))
+        # At step 0 there is nothing to resume from that the settings do not give.
+        if progress.step and not progress.done:
+            with state_folder(self._folder, self.trial).filling() as path:
+                progress.save_state(path)
+
+    def _report(self) -> None:
+        """Returns once the driver has taken the record in, and never if it ends the trial."""
+        tune.report({"score": self.trial.score, "record": self.trial.model_dump_json()})
+        self._reported = time.monotonic()
+
+
+def _thinned(losses: dict[int, float]) -> dict[int, float]:
+    """The mean loss over a few equal stretches of steps, each under its last step."""
+    steps = list(losses)
+    size = max(1, len(steps) // LOSSES_PER_VALIDATION)
+    stretches = [steps[first : first + size] for first in range(0, len(steps), size)]
+    return {stretch[-1]: fmean(losses[step] for step in stretch) for stretch in stretches}
