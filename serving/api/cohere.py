@@ -1,0 +1,95 @@
+"""Cohere's Classify, as `cohere.Client` calls it."""
+
+from typing import Annotated, Literal
+from uuid import UUID, uuid4
+
+from fastapi import Body, Response
+from pydantic import BaseModel, Field
+
+from backmodel.inputs import as_examples, as_texts
+from backmodel.records import Prediction
+from serving.api.guard import Replicas, guarded_router
+from serving.api.samples import EXAMPLES, TEXT
+from serving.api.schemas import Items, Shape, Words, plain
+from serving.messages import Job, LabelSet
+from serving.refusals import Refusal, renaming
+
+router = guarded_router("existing clients")
+
+_EXAMPLE = {"inputs": [TEXT], "examples": EXAMPLES}
+_FIELDS = {"texts": "inputs", "task": "model", "labels": "examples"}
+
+
+class CohereExample(Shape):
+    text: Words
+    label: Words
+
+
+class CohereRequest(Shape):
+    inputs: Items[Words]
+    examples: Items[CohereExample] | None = None
+    model: Words | None = Field(
+        None, description="Without examples, a named task, in place of a fine-tuned model"
+    )
+    preset: None = None
+    truncate: Literal["NONE", "START", "END"] | None = Field(
+        None, description="With NONE or START, a text too long to be read whole is an error"
+    )
+
+    def as_job(self) -> Job:
+        texts = tuple(as_texts(self.inputs))
+        if self.examples:
+            return Job(texts, LabelSet(tuple(as_examples(plain(self.examples)))))
+        if self.model:
+            return Job(texts, LabelSet(task=self.model))
+        raise Refusal("invalid_request", "give some, or name a task as `model`.", "examples")
+
+
+class CohereScore(BaseModel):
+    confidence: float
+
+
+class CohereClassification(BaseModel):
+    id: UUID = Field(default_factory=uuid4)
+    input: str
+    prediction: str
+    predictions: list[str]
+    confidence: float
+    confidences: list[float]
+    labels: dict[str, CohereScore]
+    classification_type: Literal["single-label"] = "single-label"
+
+
+class CohereAnswer(BaseModel):
+    id: UUID = Field(default_factory=uuid4)
+    classifications: list[CohereClassification]
+
+
+@router.post("/cohere/v1/classify")
+async def cohere_classify(
+    request: Annotated[CohereRequest, Body(examples=[_EXAMPLE])],
+    replicas: Replicas,
+    response: Response,
+) -> CohereAnswer:
+    """Give this server's `/cohere` to `cohere.Client` as its `base_url`."""
+    with renaming(_FIELDS):
+        answer = await replicas.classify("episodic", request.as_job())
+    for index, prediction in enumerate(answer.predictions):
+        if prediction.truncated and request.truncate in ("NONE", "START"):
+            problem = "this is too long to be read whole. Shorten it, or set `truncate` to END."
+            raise Refusal("invalid_request", problem, f"inputs[{index}]")
+    response.headers["X-Model-Version"] = answer.model.version
+    classifications = map(_classification, request.inputs, answer.predictions)
+    return CohereAnswer(classifications=list(classifications))
+
+
+def _classification(text: str, prediction: Prediction) -> CohereClassification:
+    best, confidence = next(iter(prediction.scores.items()))
+    return CohereClassification(
+        input=text,
+        prediction=best,
+        predictions=[best],
+        confidence=confidence,
+        confidences=[confidence],
+        labels={name: CohereScore(confidence=it) for name, it in prediction.scores.items()},
+    )

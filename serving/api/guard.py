@@ -1,0 +1,88 @@
+"""The checks that come before a body is parsed: the key, then the body's type and size."""
+
+import asyncio
+from collections.abc import Callable, Coroutine
+from typing import Annotated, Any
+
+from fastapi import APIRouter, Depends, Request, Response
+from fastapi.routing import APIRoute
+from fastapi.security import HTTPBearer
+
+from serving.access import KEY_VARIABLE, authorize
+from serving.api.schemas import ErrorAnswer
+from serving.config import Limits
+from serving.dispatch import Dispatcher
+from serving.refusals import Refusal
+
+
+async def _dispatcher(request: Request) -> Dispatcher:
+    dispatcher: Dispatcher = request.app.state.dispatcher
+    return dispatcher
+
+
+Replicas = Annotated[Dispatcher, Depends(_dispatcher)]
+
+
+def guarded_router(tag: str) -> APIRouter:
+    """A router for routes that classify, or describe the model."""
+    # This only tells /docs about the key. Dependencies run after the body has been read.
+    bearer = HTTPBearer(auto_error=False, description=f"{KEY_VARIABLE}, if the server has one")
+    return APIRouter(
+        tags=[tag],
+        route_class=_GuardedRoute,
+        dependencies=[Depends(bearer)],
+        responses={
+            "4XX": {"model": ErrorAnswer, "description": "The request was refused"},
+            "5XX": {"model": ErrorAnswer, "description": "No model answered in time"},
+        },
+    )
+
+
+class _GuardedRoute(APIRoute):
+    def get_route_handler(self) -> Callable[[Request], Coroutine[Any, Any, Response]]:
+        handle = super().get_route_handler()
+
+        async def guarded(request: Request) -> Response:
+            authorize(request.headers.get("authorization", ""), request.app.state.key)
+            if request.method == "POST":
+                _require_json(request)
+                request = await _with_body_read(request, request.app.state.dispatcher.limits)
+            return await handle(request)
+
+        return guarded
+
+
+def _require_json(request: Request) -> None:
+    """Browsers let any site post other types to loopback unasked, so these are not read."""
+    media_type = request.headers.get("content-type", "").partition(";")[0]
+    if media_type.strip().lower() != "application/json":
+        problem = "send JSON, with the header `Content-Type: application/json`."
+        raise Refusal("not_json", problem, "body")
+
+
+async def _with_body_read(request: Request, limits: Limits) -> Request:
+    """Read the body within `limits`, and give up on it as soon as it is past them."""
+    body = bytearray()
+    _require_size(int(request.headers.get("content-length", 0)), limits)
+    try:
+        async with asyncio.timeout(limits.seconds):
+            async for chunk in request.stream():
+                body += chunk
+                _require_size(len(body), limits)
+    except TimeoutError:
+        problem = f"it did not arrive within the `seconds` limit of {limits.seconds:g}."
+        raise Refusal("slow_body", problem, "body") from None
+
+    async def replay() -> dict[str, Any]:
+        return {"type": "http.request", "body": bytes(body)}
+
+    return Request(request.scope, replay)
+
+
+def _require_size(size: int, limits: Limits) -> None:
+    if size > limits.body_bytes:
+        problem = (
+            f"it is over the `body_bytes` limit of {limits.body_bytes:,}. Send fewer texts, "
+            "use a named task, or raise it with --limit body_bytes=N."
+        )
+        raise Refusal("body_too_large", problem, "body")

@@ -1,0 +1,63 @@
+"""Hugging Face's zero-shot classification, as `huggingface_hub.InferenceClient` calls it."""
+
+from typing import Annotated
+
+from fastapi import Body, Response
+from pydantic import BaseModel, Field
+
+from backmodel.inputs import as_labels, as_texts
+from serving.api.guard import Replicas, guarded_router
+from serving.api.samples import LABELS, TEXT
+from serving.api.schemas import Items, Shape, Words
+from serving.messages import Job, LabelSet, Options
+from serving.refusals import renaming
+
+router = guarded_router("existing clients")
+
+_EXAMPLE = {
+    "inputs": TEXT,
+    "parameters": {"candidate_labels": LABELS, "hypothesis_template": "This is about {}."},
+}
+_FIELDS = {"texts[0]": "inputs", "labels": "parameters.candidate_labels"}
+
+
+class HuggingFaceParameters(Shape):
+    candidate_labels: Items[Words] = Field(min_length=1)
+    multi_label: bool | None = None
+    hypothesis_template: Annotated[str, Field(pattern=r"\{\}", max_length=1_000)] | None = Field(
+        None, description="With a label in place of `{}`, this becomes that label's description"
+    )
+
+
+class HuggingFaceRequest(Shape):
+    inputs: Words
+    parameters: HuggingFaceParameters
+
+    def as_job(self) -> Job:
+        names, template = self.parameters.candidate_labels, self.parameters.hypothesis_template
+        labels = tuple(
+            label._replace(description=template and template.replace("{}", label.name, 1))
+            for label in as_labels(names)
+        )
+        # Hugging Face also scores a lone label on its own, where it would otherwise always get 1.
+        options = Options(multi_label=self.parameters.multi_label or len(labels) == 1)
+        return Job(tuple(as_texts([self.inputs])), LabelSet(labels=labels), options)
+
+
+class HuggingFaceScore(BaseModel):
+    label: str
+    score: float
+
+
+@router.post("/hf/zero-shot-classification")
+async def hugging_face_zero_shot(
+    request: Annotated[HuggingFaceRequest, Body(examples=[_EXAMPLE])],
+    replicas: Replicas,
+    response: Response,
+) -> list[HuggingFaceScore]:
+    """Give this address to `InferenceClient` as its `model`."""
+    with renaming(_FIELDS):
+        answer = await replicas.classify("zero-shot", request.as_job())
+    response.headers["X-Model-Version"] = answer.model.version
+    scores = answer.predictions[0].scores
+    return [HuggingFaceScore(label=label, score=score) for label, score in scores.items()]

@@ -1,0 +1,143 @@
+"""The shapes of the HTTP API. Whether the values make sense is for `backmodel.inputs` to say."""
+
+import difflib
+from collections.abc import Sequence
+from typing import Annotated, Any, TypeVar
+
+from pydantic import BaseModel, ConfigDict, Discriminator, Field, Tag, model_validator
+
+from backmodel.inputs import as_examples, as_labels, as_texts
+from serving.config import Limits
+from serving.messages import Job, LabelSet, ModelId, Options, TaskFacts
+from serving.refusals import Code, Refusal
+
+T = TypeVar("T")
+
+Words = Annotated[str, Field(min_length=1)]
+# Without `fail_fast`, four million wrong items would make four million errors.
+Items = Annotated[list[T], Field(fail_fast=True)]
+Offsets = Annotated[
+    Items[Annotated[int, Field(ge=0)]],
+    Field(min_length=2, max_length=2, description="An entity's [start, end), in characters"),
+]
+Share = Annotated[float, Field(ge=0, le=1)]
+
+# These appear in the path of an error, where they mean nothing to a user.
+UNION_TAGS = _STRING, _OBJECT = ("<string>", "<object>")
+_BY_TYPE = Discriminator(lambda value: _OBJECT if isinstance(value, dict) else _STRING)
+
+
+class Shape(BaseModel):
+    """A JSON object that is taken literally: nothing is converted, and nothing is ignored."""
+
+    model_config = ConfigDict(extra="forbid", strict=True, allow_inf_nan=False)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _refuse_unknown_keys(cls, values: Any) -> Any:
+        known = list(cls.model_fields)
+        for key in values if isinstance(values, dict) else ():
+            if key not in known:
+                nearest = difflib.get_close_matches(key[:80], known, n=1)
+                hint = f"Did you mean {nearest[0]!r}?" if nearest else f"Use {', '.join(known)}."
+                raise ValueError(f"unknown key {key[:80]!r}. {hint}")
+        return values
+
+
+class TextShape(Shape):
+    """A text. Give `head` and `tail` to classify the relation between two entities in it."""
+
+    text: Words
+    head: Offsets | None = None
+    tail: Offsets | None = None
+
+
+class ExampleShape(TextShape):
+    """A text whose label is known."""
+
+    label: Words
+
+
+class LabelShape(Shape):
+    """A label whose name alone does not say enough."""
+
+    name: Words
+    description: str | None = None
+    related: Items[Words] = Field([], description="Words for kinds or parts of this label")
+
+
+TextInput = Annotated[Annotated[Words, Tag(_STRING)] | Annotated[TextShape, Tag(_OBJECT)], _BY_TYPE]
+LabelInput = Annotated[
+    Annotated[Words, Tag(_STRING)] | Annotated[LabelShape, Tag(_OBJECT)], _BY_TYPE
+]
+
+
+class ClassifyRequest(Shape):
+    texts: Items[TextInput]
+    use_names: bool = Field(True, description="Let names and descriptions count as evidence")
+    multi_label: bool = Field(False, description="Score each label on its own")
+    threshold: Share = Field(0.5, description="With `multi_label`, the least score to be chosen")
+    abstain: bool = Field(False, description="Make `label` null when no label fits")
+    abstain_threshold: Share | None = Field(None, description="By default, the model's own")
+    top_k: int | None = Field(None, ge=1, description="How many scores come back; by default all")
+    explain: bool = Field(False, description="Add `evidence`: the supports that weighed most")
+
+    def _job(self, label_set: LabelSet) -> Job:
+        options = Options(*(getattr(self, name) for name in Options._fields))
+        return Job(tuple(as_texts(plain(self.texts))), label_set, options)
+
+
+class EpisodicRequest(ClassifyRequest):
+    examples: Items[ExampleShape] = []
+    labels: Items[LabelInput] = Field([], description="Labels to describe, or with no example")
+    task: Words | None = Field(None, description="A task that the server was started with")
+
+    def as_job(self) -> Job:
+        if self.task and (self.examples or self.labels):
+            problem = "a named task has its own examples and labels. Send `task` or those."
+            raise Refusal("invalid_request", problem, "task")
+        if not (self.task or self.examples or self.labels):
+            problem = 'give some, as [{"text": "…", "label": "…"}], or name a `task`.'
+            raise Refusal("invalid_request", problem, "examples")
+        examples, labels = as_examples(plain(self.examples)), as_labels(plain(self.labels))
+        return self._job(LabelSet(tuple(examples), tuple(labels), self.task))
+
+
+class ZeroShotRequest(ClassifyRequest):
+    labels: Items[LabelInput] = Field(min_length=1)
+
+    def as_job(self) -> Job:
+        return self._job(LabelSet(labels=tuple(as_labels(plain(self.labels)))))
+
+
+class ReplicaReport(BaseModel):
+    deployment: str
+    model: ModelId | None
+
+
+class ModelReport(BaseModel):
+    """The model that answers now, with further keys for what its checkpoint records."""
+
+    model_config = ConfigDict(extra="allow")
+
+    name: str
+    version: str
+    source: str = Field(description="The address or folder that the server follows")
+    problems: list[str] = Field(description="Why a newer model or task file is not being served")
+    tasks: dict[str, TaskFacts]
+    replicas: list[ReplicaReport] = Field(description="They differ briefly after a promotion")
+    limits: Limits
+
+
+class ErrorDetail(BaseModel):
+    code: Code
+    message: str = Field(description="What was wrong, where, and what to do")
+
+
+class ErrorAnswer(BaseModel):
+    error: ErrorDetail
+
+
+def plain(items: Sequence[str | Shape]) -> list[Any]:
+    """Strings and dictionaries, as `backmodel.inputs` takes them."""
+    return [item if isinstance(item, str) else vars(item) for item in items]

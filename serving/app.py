@@ -1,0 +1,57 @@
+"""The Serve application. A Serve config names it as `serving.app:build`."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from ray import serve
+
+from serving.access import key_from_environment
+from serving.config import ServerConfig
+from serving.ingress import Ingress
+from serving.replica import MAX_ONGOING_REQUESTS, Replica
+
+APPLICATION = "backmodel"
+
+
+def build(args: Mapping[str, Any]) -> serve.Application:
+    """Build the application from the settings of `ServerConfig`."""
+    config = ServerConfig.of(args).anchored()
+    ingress = serve.deployment(
+        serve.ingress()(Ingress),
+        name="ingress",
+        # It only waits for the others, and a sweep can use the share of a core.
+        ray_actor_options={"num_cpus": 0},
+        # Far more than the replicas' queues hold, so that they fill first and the 429 is ours.
+        max_ongoing_requests=512 + 2 * config.limits.queue,
+        max_queued_requests=256,
+        backpressure_config={"status_code": 429, "retry_after_s": 1},
+        max_surge_percent=100,
+    )
+    return ingress.bind(
+        config,
+        key_from_environment(),
+        episodic=_replicas("episodic", config),
+        zero_shot=_replicas("zero-shot", config.replace({"tasks": {}})),
+    )
+
+
+def _replicas(name: str, config: ServerConfig) -> serve.Application:
+    deployment = serve.deployment(
+        Replica,
+        name=name,
+        ray_actor_options={
+            "num_cpus": config.cpus_per_replica,
+            "num_gpus": config.gpus_per_replica,
+        },
+        autoscaling_config={
+            "min_replicas": config.min_replicas,
+            "max_replicas": max(config.min_replicas, config.max_replicas),
+            "target_ongoing_requests": MAX_ONGOING_REQUESTS // 4,
+            "upscale_delay_s": 10,
+        },
+        max_ongoing_requests=MAX_ONGOING_REQUESTS,
+        max_queued_requests=config.limits.queue,
+        graceful_shutdown_timeout_s=config.limits.seconds,
+        max_surge_percent=100,
+    )
+    return deployment.bind(config)

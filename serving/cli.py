@@ -1,0 +1,79 @@
+"""`backmodel serve`."""
+
+from typing import Annotated
+
+import typer
+
+from backmodel.cli.options import (
+    CHAMPION,
+    EncodingOption,
+    HomeOption,
+    LabelColumnOption,
+    ModelOption,
+    TextColumnOption,
+    TrackingUriOption,
+)
+
+
+def serve(
+    model: ModelOption = CHAMPION,
+    task: Annotated[
+        list[str] | None,
+        typer.Option(
+            metavar="NAME=FILE",
+            help="Prepare a file of examples once, for requests to name. Repeat it for several.",
+        ),
+    ] = None,
+    host: Annotated[str, typer.Option(help="The address to listen on.")] = "127.0.0.1",
+    port: Annotated[int, typer.Option(min=1, max=65535, help="The port to listen on.")] = 8000,
+    allow_anonymous: Annotated[
+        bool,
+        typer.Option("--allow-anonymous", help="Listen beyond loopback without BACKMODEL_API_KEY."),
+    ] = False,
+    limit: Annotated[
+        list[str] | None,
+        typer.Option(
+            metavar="NAME=N",
+            help="Change a limit, such as texts=4096 or seconds=120. GET /v1/model lists them.",
+        ),
+    ] = None,
+    min_replicas: Annotated[int, typer.Option(min=1, help="For each deployment.")] = 1,
+    max_replicas: Annotated[int, typer.Option(min=1, help="For each deployment, under load.")] = 2,
+    gpus_per_replica: Annotated[float, typer.Option(min=0, help="Such as 0.25.")] = 0,
+    exact: Annotated[bool, typer.Option("--exact", help="Score in full precision.")] = False,
+    metrics_port: Annotated[
+        int | None,
+        typer.Option(min=1, max=65535, help="A private Ray's Prometheus port; else any free one."),
+    ] = None,
+    address: Annotated[
+        str | None,
+        typer.Option(metavar="HOST:PORT", help="A Ray cluster: RAY_ADDRESS, else a private one."),
+    ] = None,
+    text_column: TextColumnOption = None,
+    label_column: LabelColumnOption = None,
+    encoding: EncodingOption = None,
+    home: HomeOption = None,
+    tracking_uri: TrackingUriOption = None,
+) -> None:
+    """Serve a model over HTTP until stopped, and follow it when it changes."""
+    from serving.config import Limits, ServerConfig, parse_pairs
+    from serving.server import serve_until_stopped
+
+    config = ServerConfig.of(
+        {
+            "model": model,
+            "exact": exact,
+            "home": home,
+            "tracking_uri": tracking_uri,
+            "tasks": parse_pairs("--task", "NAME=FILE", task),
+            "text_columns": text_column or (),
+            "label_column": label_column,
+            "encoding": encoding,
+            "min_replicas": min_replicas,
+            "max_replicas": max_replicas,
+            "gpus_per_replica": gpus_per_replica,
+            "limits": Limits.of(parse_pairs("--limit", "NAME=N", limit)),
+            "allow_anonymous": allow_anonymous,
+        }
+    )
+    serve_until_stopped(config.anchored(), host, port, address, metrics_port)

@@ -1,0 +1,79 @@
+"""A server's settings: the `args` of a Serve config, and the flags of `backmodel serve`."""
+
+import os
+from pathlib import Path
+from typing import Self
+
+from pydantic import Field
+
+from backmodel.cli.options import CHAMPION
+from backmodel.config import Validated
+from backmodel.errors import SettingsError
+from backmodel.home import resolve_home
+
+
+class Limits(Validated):
+    """What one request may ask for, and how many requests may wait."""
+
+    body_bytes: int = Field(8 * 2**20, ge=1)
+    texts: int = Field(1_024, ge=1)
+    labels: int = Field(1_000, ge=1)
+    examples: int = Field(5_000, ge=1)
+    characters: int = Field(100_000, ge=1, description="In a text, example or description")
+    # An answer repeats every name for every text, and `explain` adds matrices to each.
+    name_characters: int = Field(256, ge=1, description="In a label's name")
+    explained_texts: int = Field(32, ge=1, description="In a request with `explain`")
+    seconds: float = Field(60, gt=0, description="The time-out")
+    queue: int = Field(64, ge=1, description="Requests that may wait for a deployment's replicas")
+
+
+class ServerConfig(Validated):
+    model: str = CHAMPION
+    exact: bool = False
+    home: Path | None = None
+    tracking_uri: str | None = None
+    poll_seconds: float = Field(2, gt=0)
+
+    tasks: dict[str, str] = Field(default_factory=dict, description="From a name to its file")
+    text_columns: tuple[str, ...] = ()
+    label_column: str | None = None
+    encoding: str | None = None
+
+    min_replicas: int = Field(1, ge=1)
+    max_replicas: int = Field(2, ge=1)
+    # At four replicas, this still leaves a sweep one of two cores.
+    cpus_per_replica: float = Field(0.25, ge=0)
+    gpus_per_replica: float = Field(0, ge=0)
+
+    limits: Limits = Limits()
+    allow_anonymous: bool = False
+
+    def anchored(self) -> Self:
+        """The same settings for a replica, which has another folder and another environment."""
+        return self.replace(
+            {
+                "model": _anchor(self.model),
+                "tasks": {name: _anchor(source) for name, source in self.tasks.items()},
+                "home": resolve_home(self.home),
+                "tracking_uri": self.tracking_uri or os.environ.get("MLFLOW_TRACKING_URI"),
+            }
+        )
+
+
+def parse_pairs(flag: str, form: str, pairs: list[str] | None) -> dict[str, str]:
+    """Turn the values of a repeated `flag`, each in the `form` NAME=VALUE, into a mapping."""
+    values: dict[str, str] = {}
+    for pair in pairs or ():
+        name, _, value = pair.partition("=")
+        if not name or not value:
+            raise SettingsError(f"{flag} {pair}: write {flag} {form}.")
+        if name in values:
+            raise SettingsError(f"{flag} names {name!r} twice. Keep one of them.")
+        values[name] = value
+    return values
+
+
+def _anchor(source: str) -> str:
+    """Links stay unresolved, since moving one is a usual way to replace a file."""
+    path = Path(source).expanduser()
+    return str(path.absolute()) if path.exists() else source

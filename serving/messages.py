@@ -1,0 +1,68 @@
+"""What passes between the ingress and the replicas."""
+
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+from backmodel.records import Example, Label, Prediction, Text
+
+
+class Options(NamedTuple):
+    """The keywords of `Task.classify`."""
+
+    use_names: bool = True
+    multi_label: bool = False
+    threshold: float = 0.5
+    abstain: bool = False
+    abstain_threshold: float | None = None
+    top_k: int | None = None
+    explain: bool = False
+
+
+class LabelSet(NamedTuple):
+    """The classes to choose among: those of the named `task`, or else the ones given here."""
+
+    examples: tuple[Example, ...] = ()
+    labels: tuple[Label, ...] = ()
+    task: str | None = None
+
+
+class Job(NamedTuple):
+    """One request, whichever route it came by."""
+
+    texts: tuple[Text, ...]
+    label_set: LabelSet
+    options: Options = Options()
+
+
+@dataclass(frozen=True)
+class ModelId:
+    name: str
+    version: str
+
+
+@dataclass(frozen=True)
+class Answer:
+    """One prediction for each text, in order, and the model that gave them all."""
+
+    model: ModelId
+    predictions: list[Prediction]
+
+
+@dataclass(frozen=True)
+class TaskFacts:
+    """`warnings` is what reading the task's file found, such as rows with no label."""
+
+    labels: list[str]
+    examples: int
+    warnings: list[str]
+
+
+@dataclass(frozen=True)
+class Status:
+    """One replica's state. `problems` says why it is not on the newest model or task file."""
+
+    deployment: str
+    model: ModelId | None
+    facts: dict[str, Any]
+    tasks: dict[str, TaskFacts]
+    problems: list[str]

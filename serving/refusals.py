@@ -1,0 +1,76 @@
+"""Why a request gets no predictions. Every reason has a code, and every code a status."""
+
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from typing import Literal, Self
+
+from backmodel.errors import BackmodelError, InputError
+
+Code = Literal[
+    "malformed_json",
+    "unauthorized",
+    "not_found",
+    "method_not_allowed",
+    "slow_body",
+    "body_too_large",
+    "not_json",
+    "invalid_request",
+    "limit_exceeded",
+    "too_much_work",
+    "overloaded",
+    "internal_error",
+    "unavailable",
+    "timeout",
+]
+
+STATUSES: dict[Code, int] = {
+    "malformed_json": 400,
+    "unauthorized": 401,
+    "not_found": 404,
+    "method_not_allowed": 405,
+    "slow_body": 408,
+    "body_too_large": 413,
+    "not_json": 415,
+    "invalid_request": 422,
+    "limit_exceeded": 422,
+    "too_much_work": 422,
+    "overloaded": 429,
+    "internal_error": 500,
+    "unavailable": 503,
+    "timeout": 504,
+}
+
+
+class Refusal(BackmodelError):
+    """An answer in place of predictions. `field` is the part of the request that is at fault.
+
+    A replica returns its refusals instead of raising them. Serve logs what is raised, and a
+    refusal may quote a user's words.
+    """
+
+    def __init__(
+        self, code: Code, problem: str, field: str = "", retry_after: int | None = None
+    ) -> None:
+        super().__init__(code, problem, field, retry_after)
+        self.code = code
+        self.problem = problem
+        self.field = field
+        self.retry_after = retry_after
+
+    @classmethod
+    def of(cls, error: InputError) -> Self:
+        return cls("invalid_request", error.problem, error.field)
+
+    def __str__(self) -> str:
+        return f"{self.field}: {self.problem}" if self.field else self.problem
+
+
+@contextmanager
+def renaming(fields: Mapping[str, str]) -> Iterator[None]:
+    """Make errors speak of a request's parts by the names that another API gives them."""
+    try:
+        yield
+    except (Refusal, InputError) as error:
+        if ours := next((name for name in fields if error.field.startswith(name)), None):
+            error.field = fields[ours] + error.field.removeprefix(ours)
+        raise

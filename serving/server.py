@@ -1,0 +1,88 @@
+"""Run the application in the foreground, on a private Ray unless there is a cluster to join."""
+
+import json
+import logging
+import re
+import shlex
+import signal
+import threading
+from contextlib import suppress
+
+import ray
+import typer
+from ray import serve
+
+from infra.launch import connect
+from infra.services import LaunchError, require_port
+from serving.access import KEY_VARIABLE, key_from_environment, require_protection
+from serving.api.samples import EXAMPLES, TEXT
+from serving.app import APPLICATION, build
+from serving.config import ServerConfig
+from serving.follower import Follower
+from serving.ingress import http_options
+
+
+def serve_until_stopped(
+    config: ServerConfig, host: str, port: int, address: str | None, metrics_port: int | None
+) -> None:
+    """Serve until SIGINT or SIGTERM. Mistakes that need no Ray to be seen are raised first."""
+    require_protection(host, key_from_environment(), config.allow_anonymous)
+    require_port(port, "--port", host)
+    if metrics_port:
+        require_port(metrics_port, "--metrics-port")
+    Follower(config).check()
+
+    typer.echo(f"Starting to serve {config.model} …")
+    logging.getLogger("ray.serve").disabled = True
+    with (
+        suppress(KeyboardInterrupt),
+        connect(address, home=config.home, metrics_port=metrics_port),
+    ):
+        signal.signal(signal.SIGTERM, signal.default_int_handler)
+        _require_resources(config)
+        serve.start(http_options={"host": host, "port": port})
+        try:
+            _deploy(config)
+            typer.echo(_welcome())
+            threading.Event().wait()
+        finally:
+            _undeploy()
+
+
+def _require_resources(config: ServerConfig) -> None:
+    """Ray would wait for ever for a GPU that no node has."""
+    if config.gpus_per_replica and not ray.cluster_resources().get("GPU"):
+        raise LaunchError("This Ray cluster has no GPU. Leave out --gpus-per-replica.")
+
+
+def _deploy(config: ServerConfig) -> None:
+    try:
+        serve.run(build(config.as_dict()), name=APPLICATION)
+    except RuntimeError as error:
+        # Serve hands back a replica's failure only as the text of its traceback.
+        causes = re.findall(r"^(?:backmodel|serving)[\w.]*Error: (.+)", str(error), re.MULTILINE)
+        raise LaunchError(causes[-1] if causes else str(error)) from None
+
+
+def _undeploy() -> None:
+    """Let requests in flight finish, and free the port unless other applications use it."""
+    serve.delete(APPLICATION)
+    if not serve.status().applications:
+        serve.shutdown()
+
+
+def _welcome() -> str:
+    # A cluster where Serve was already running keeps its own host and port.
+    options = http_options()
+    host = {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(options.host or "", options.host or "")
+    url = f"http://[{host}]:{options.port}" if ":" in host else f"http://{host}:{options.port}"
+    node = ray.nodes()[0]
+    key = f' -H "Authorization: Bearer ${KEY_VARIABLE}"' if key_from_environment() else ""
+    body = shlex.quote(json.dumps({"texts": [TEXT], "examples": EXAMPLES}))
+    return (
+        f"\n  Try it    {url}/"
+        f"\n  API       {url}/docs"
+        f"\n  Metrics   http://{node['NodeManagerAddress']}:{node['MetricsExportPort']}/metrics"
+        f"\n\ncurl {url}/v1/episodic{key} -H 'Content-Type: application/json' -d {body}"
+        "\n\nCtrl-C stops the server."
+    )

@@ -1,0 +1,116 @@
+"""How long a job will take, and whether a replica has time for it."""
+
+import math
+import random
+import time
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from functools import partial
+from typing import TYPE_CHECKING, NamedTuple
+
+from backmodel.errors import CheckpointError
+from backmodel.records import Text
+from serving.messages import LabelSet
+from serving.refusals import Refusal
+
+if TYPE_CHECKING:
+    from backmodel import Classifier, Task
+
+# A job that is expected to take less than this goes ahead of the longer ones.
+QUICK_SECONDS = 0.25
+# Estimates are rough and cores are shared, so only this much of the time-out is promised.
+_USABLE_SHARE = 0.75
+# Finding a support that is already encoded costs about as much as reading this many tokens.
+_LOOKUP_TOKENS = 0.25
+_SAMPLE = 16
+_ROUNDS = 3
+
+
+class Pace(NamedTuple):
+    """Seconds a token on this replica: to prepare supports, and to classify against them."""
+
+    support: float
+    query: float
+
+
+def try_model(classifier: "Classifier") -> Pace:
+    """Time a new model on a made-up task. Raises if it does not give usable scores."""
+    paces = []
+    for attempt in range(_ROUNDS):
+        texts = _made_up_texts(16, f"example {attempt}")
+        examples = [(text, f"label {index % 8}") for index, text in enumerate(texts)]
+        started = time.perf_counter()
+        task = classifier.prepare(examples)
+        paces.append((time.perf_counter() - started) / classifier.count_tokens(texts))
+    return Pace(min(paces), try_task(classifier, task))
+
+
+def try_task(classifier: "Classifier", task: "Task") -> float:
+    """The seconds a token that classifying against `task` takes. Raises as `try_model` does."""
+    texts = _made_up_texts(8, "query")
+    durations = []
+    for _ in range(_ROUNDS):
+        started = time.perf_counter()
+        predictions = task.classify(texts, multi_label=True)
+        durations.append(time.perf_counter() - started)
+    if not all(math.isfinite(score) for it in predictions for score in it.scores.values()):
+        raise CheckpointError("The model gives scores that are not numbers. Train it again.")
+    # The quickest round is the one least disturbed by warming up and by other processes.
+    return min(durations) / classifier.count_tokens(texts)
+
+
+def query_tokens(classifier: "Classifier", texts: Sequence[Text]) -> float:
+    return _estimate(classifier.count_tokens, texts)
+
+
+def support_tokens(classifier: "Classifier", label_set: LabelSet) -> float:
+    """About how many tokens preparing `label_set` reads, given what `classifier` remembers."""
+    from backmodel.names import label_texts  # It imports torch.
+
+    supports = [example.text for example in label_set.examples]
+    for label in label_set.labels:
+        supports += [text for text, _ in label_texts(label, has_examples=False)]
+    new = _estimate(partial(classifier.count_tokens, supports=True), supports)
+    return new + _LOOKUP_TOKENS * len(supports)
+
+
+class Backlog:
+    """The seconds of work that a replica has accepted. This bounds its memory too."""
+
+    def __init__(self, timeout: float) -> None:
+        self._timeout = timeout
+        self._seconds = 0.0
+
+    @contextmanager
+    def admit(self, preparing: float, classifying: float) -> Iterator[None]:
+        """Hold room for a job of so many seconds, or refuse it if it could not finish in time."""
+        seconds, room = preparing + classifying, self._timeout * _USABLE_SHARE
+        if seconds > room:
+            problem = (
+                f"this would take about {seconds:,.1f} s, too long for the `seconds` limit of "
+                f"{self._timeout:g}. Send fewer texts, or put the examples in a named task."
+            )
+            raise Refusal("too_much_work", problem, "body" if preparing > classifying else "texts")
+        if seconds > QUICK_SECONDS and (excess := self._seconds + seconds - room) > 0:
+            problem = "The server is busy with other large requests. Try again soon."
+            raise Refusal("overloaded", problem, retry_after=math.ceil(excess))
+        self._seconds += seconds
+        try:
+            yield
+        finally:
+            self._seconds -= seconds
+
+
+def _estimate(count: Callable[[Sequence[Text]], int], texts: Sequence[Text]) -> float:
+    """Count tokens in a sample, since tokenising all of a large body takes seconds itself."""
+    if len(texts) <= _SAMPLE:
+        return count(texts)
+    # Drawing by length makes the mean of tokens a character unbiased, however lengths vary.
+    lengths = [len(text.text) for text in texts]
+    sample = random.Random(0).choices(texts, lengths, k=_SAMPLE)
+    return sum(lengths) * sum(count([text]) / len(text.text) for text in sample) / _SAMPLE
+
+
+def _made_up_texts(count: int, kind: str) -> list[str]:
+    sentence = "asks when the order that was placed on the first of the month is going to be here"
+    return [f"This {kind}, number {index}, {sentence}." for index in range(count)]
