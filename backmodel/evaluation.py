@@ -13,10 +13,9 @@ from backmodel.config import Condition, Exam
 from backmodel.data.corpus import Corpus
 from backmodel.data.dataset import Dataset
 from backmodel.data.episodes import Episode, draw_episode, sample_rows
-from backmodel.data.phrases import listed
+from backmodel.data.phrases import folded, listed
 from backmodel.errors import DataError
 from backmodel.model import Model
-from backmodel.names import as_words
 from backmodel.pool import Pool
 
 
@@ -74,8 +73,8 @@ def paired(a: ExamResult, b: ExamResult) -> Interval:
 
 def seen_by(model: Model, classes: Collection[str]) -> list[str]:
     """The classes that the model trained on, however their names are spelt."""
-    trained = set(map(as_words, model.record.training_classes))
-    return [label for label in classes if as_words(label) in trained]
+    trained = set(map(folded, model.record.training_classes))
+    return [label for label in classes if folded(label) in trained]
 
 
 def exam_episodes(

@@ -29,6 +29,11 @@ class Verdict(NamedTuple):
     choice: Tensor
     alone: Tensor
 
+    @property
+    def fit(self) -> Tensor:
+        """From calibrated logits, how well the best-fitting class fits each text, from 0 to 1."""
+        return self.alone.amax(1).double().sigmoid()
+
 
 def gather_support(encoded: Encoded, sources: Sequence[Source]) -> Support:
     """`sources` are in order of class, and leave no class out."""

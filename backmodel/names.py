@@ -15,10 +15,8 @@ _BREAKS = re.compile(
     """,
     re.VERBOSE,
 )
-_FILLER = re.compile(
-    r"class|label|category|cat|group|type|topic|intent|cluster|tag|id|code|option|bucket|queue|[a-z]"
-)
-_CODE = re.compile(r"[a-z]{0,3}\d\w*")
+_FILLER = re.compile("class|label|category|cat|group|type|topic|intent|cluster|tag|id|code|option")
+_CODE = re.compile(rf"[a-z]|[\d_]+|(?:[a-z]{{1,3}}|{_FILLER.pattern})\d+|\d+[a-z]")
 
 
 def as_words(name: str) -> str:
@@ -29,7 +27,7 @@ def as_words(name: str) -> str:
 def means_something(name: str) -> bool:
     """False for names such as `7`, `P177`, `class_b` and `LABEL_0`."""
     words = re.findall(r"\w+[+#]*", as_words(name))
-    return any(not (_CODE.fullmatch(w) or _FILLER.fullmatch(w.rstrip("0123456789"))) for w in words)
+    return not all(_CODE.fullmatch(w) or (len(words) > 1 and _FILLER.fullmatch(w)) for w in words)
 
 
 def label_texts(label: Label, *, has_examples: bool) -> list[tuple[Text, Kind]]:

@@ -138,10 +138,12 @@ class Task:
         with torch.no_grad():
             encoded = self._model.encode(tokens)
         verdict = matcher(encoded)
-        alone = verdict.alone.double().sigmoid()
-        scores = alone if options.multi_label else verdict.choice.double().softmax(1)
+        if options.multi_label:
+            scores = verdict.alone.double().sigmoid()
+        else:
+            scores = verdict.choice.double().softmax(1)
         ranked, ways = (part.tolist() for part in scores.sort(descending=True, stable=True))
-        fits = (alone.amax(1) >= options.abstain_threshold).tolist()
+        fits = (verdict.fit >= options.abstain_threshold).tolist()
         for row, text in enumerate(texts):
             pairs = [(self.labels[way], s) for way, s in zip(ways[row], ranked[row], strict=True)]
             if options.abstain and not fits[row]:

@@ -14,11 +14,11 @@ from torch import Tensor
 from backmodel import calibration
 from backmodel.config import Exam
 from backmodel.data.dataset import Dataset
+from backmodel.data.phrases import folded
 from backmodel.data.splits import ClassSplit
 from backmodel.evaluation import ExamResult, Mistake, sit
 from backmodel.learner import Learner, tuned_weights
 from backmodel.model import Model, Record
-from backmodel.names import as_words
 
 STATE = "training.pt"
 
@@ -91,7 +91,7 @@ def train(
     dataset: Dataset,
     split: ClassSplit,
     *,
-    exam: Exam = Exam(),  # noqa: B008 (it is frozen)
+    exam: Exam = Exam(),
     callback: Callable[[Progress], None] | None = None,
     resume: str | Path | None = None,
     calibrate: bool = True,
@@ -101,8 +101,8 @@ def train(
     The same settings give the same model, with or without a stop and a `resume` on the way.
     """
     # A held-out class spelt another way is still that class.
-    held_out = set(map(as_words, split.val + split.test))
-    classes = [label for label in split.train if as_words(label) not in held_out]
+    held_out = set(map(folded, split.val + split.test))
+    classes = [label for label in split.train if folded(label) not in held_out]
     learner = Learner(model, dataset, classes)
     progress = Progress(learner, _record(dataset, classes))
     if resume:

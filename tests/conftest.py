@@ -5,9 +5,15 @@ import csv
 import numpy as np
 import pytest
 
-TOPICS = """billing shipping refund login weather music travel cooking sports health banking phone
-garden cinema school housing voting farming fishing painting printer insurance parking taxes""".split()
-FILLER = "the a my is i was to of and please this text about it with for on".split()
+TOPICS = [
+    *("billing", "shipping", "refund", "login", "weather", "music", "travel", "cooking"),
+    *("sports", "health", "banking", "phone", "garden", "cinema", "school", "housing"),
+    *("voting", "farming", "fishing", "painting", "printer", "insurance", "parking", "taxes"),
+]
+FILLER = [
+    *("the", "a", "my", "is", "i", "was", "to", "of", "and", "please"),
+    *("this", "text", "about", "it", "with", "for", "on"),
+]
 
 
 def topic_words(topic):
@@ -93,3 +99,10 @@ def checkpoint(train_tiny, tmp_path_factory):
 @pytest.fixture(scope="session")
 def other_checkpoint(train_tiny, tmp_path_factory):
     return _saved(train_tiny({"seed": 1}), tmp_path_factory.mktemp("models") / "other")
+
+
+@pytest.fixture(scope="session")
+def corpus(corpus_file):
+    from backmodel.data import load_corpus
+
+    return load_corpus([corpus_file])

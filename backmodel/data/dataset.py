@@ -41,7 +41,7 @@ class Dataset:
     def limits(self, classes: Sequence[str]) -> tuple[int, int]:
         """The most ways and shots that training episodes on these classes can have.
 
-        The shots are those that half of the classes can supply. Smaller classes give what they have.
+        The shots are those that half of the classes can supply. Others give what they have.
         """
         sizes = sorted(size for c in classes if (size := len(self.corpus.rows_by_label[c])) > 1)
         return len(sizes), sizes[len(sizes) // 2] - 1

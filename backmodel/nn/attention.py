@@ -35,7 +35,7 @@ class Trilinear(nn.Module):
 
 
 def both_ways(scores: Tensor, query: Words, support: Words) -> tuple[Tensor, Tensor]:
-    """The softmaxes of Eq. 4's scores [Q, S, T, U]: over query words (5), over support words (7)."""
+    """Softmaxes of scores [Q, S, T, U]: over query words (Eq. 5), and support words (Eq. 7)."""
     over_query = scores.masked_fill(~query.mask[:, None, :, None], -torch.inf).softmax(2)
     over_support = scores.masked_fill(~support.mask[:, :, None, :], -torch.inf).softmax(3)
     return over_query, over_support

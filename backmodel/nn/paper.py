@@ -57,6 +57,18 @@ class PaperBack(Network):
         self.model_layer = BiLSTM(d if settings.bi_attention else 2 * d, d)
         self.w2 = nn.Linear(12 * d, d, bias=False)
         self.v2 = nn.Linear(d, 1, bias=False)
+        self._start_as_a_similarity()
+
+    @torch.no_grad()
+    def _start_as_a_similarity(self) -> None:
+        """The paper names no starting weights. From small random ones, a∘b is too faint to steer
+        by, and the loss stays at chance for thousands of steps. So Eq. 4 starts as a dot product,
+        and Eq. 16 starts with a lean towards one.
+        """
+        self.trilinear.v1.chunk(3)[2].fill_(1)
+        for layer in (self.w1, self.w2, self.v2):
+            nn.init.kaiming_normal_(layer.weight)
+        self.w2.weight.chunk(3, dim=1)[2].add_(self.v2.weight.T)
 
     def encode(self, tokens: Tokens) -> tuple[Words, Tensor]:
         words = self.embedder(self.embedder.table(tokens.ids), tokens.mask)  # Eq. 1

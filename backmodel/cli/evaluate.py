@@ -1,0 +1,141 @@
+"""`backmodel evaluate`."""
+
+import json
+from typing import TYPE_CHECKING, Annotated, Any, Literal
+
+import typer
+
+from backmodel.cli import options
+from backmodel.errors import DataError, SettingsError
+
+if TYPE_CHECKING:
+    from backmodel.config import Exam
+    from backmodel.data import Corpus
+    from backmodel.model import Model
+    from backmodel.records import Example
+
+QUERIES_A_CLASS = 5
+MOST_TEXTS = 4000
+
+
+def evaluate(
+    data: options.DataOption,
+    model: options.ModelOption = options.CHAMPION,
+    ways: Annotated[
+        str, typer.Option(metavar="N|all", help="Classes an episode, or the whole label set.")
+    ] = "5",
+    shots: Annotated[int, typer.Option(min=0, help="Examples a class. 0 is zero-shot.")] = 1,
+    names: Annotated[bool, typer.Option(help="Let the classes' names count as evidence.")] = True,
+    split: Annotated[Literal["test", "val"], typer.Option(help="The episodes' classes.")] = "test",
+    episodes: Annotated[int, typer.Option(min=2)] = 1000,
+    seed: Annotated[int, typer.Option(min=0, help="It picks the episodes or the examples.")] = 0,
+    examples: Annotated[
+        str | None, typer.Option(metavar="DATA", help="With --ways all: use these, not --shots.")
+    ] = None,
+    partition: Annotated[
+        str | None,
+        typer.Option(metavar="NAME", help="With --ways all: classify only this part of the rows."),
+    ] = None,
+    text_columns: options.TextColumnOption = None,
+    label_column: options.LabelColumnOption = None,
+    encoding: options.EncodingOption = None,
+    home: options.HomeOption = None,
+    tracking_uri: options.TrackingUriOption = None,
+    as_json: options.JsonOption = False,
+) -> None:
+    """Score a model on episodes of unseen classes, or on the whole label set at once."""
+    from backmodel.data import load_corpus, load_examples
+
+    if ways != "all" and not (ways.isdecimal() and int(ways) >= 2):
+        raise SettingsError(f"--ways {ways}: give a number from 2, or 'all'.")
+    if ways != "all" and (examples or partition):
+        raise SettingsError(
+            "--examples and --partition are for the whole label set. Add --ways all."
+        )
+    if not (shots or names or examples):
+        raise SettingsError("--shots 0 with --no-names leaves nothing to go on. Drop one of them.")
+    reading = options.read_options(text_columns, label_column, encoding)
+    corpus = load_corpus(data, reading, home)
+    given = load_examples(examples, reading) if examples else None
+    for warning in corpus.warnings:
+        typer.echo(f"Warning: {warning}", err=True)
+
+    from backmodel.classifier import open_model
+    from backmodel.cli.figures import print_figures
+    from backmodel.config import Condition, Exam
+
+    opened, name, version = open_model(model, home, tracking_uri)
+    if ways == "all":
+        figures = _whole_label_set(opened, corpus, given, shots, names, seed, partition)
+    else:
+        exam = Exam(
+            ways=int(ways),
+            conditions=(Condition(shots=shots, use_names=names),),
+            episodes=episodes,
+            queries=QUERIES_A_CLASS * int(ways),
+            texts=MOST_TEXTS,
+            seed=seed,
+        )
+        figures = _episodes(opened, corpus, split, exam)
+    report = {
+        "model": {"name": name, "version": version, "refit": opened.record.refit},
+        "shots": None if examples else shots,
+        "use_names": names and opened.network.reads_names,
+        **figures,
+    }
+    if as_json:
+        typer.echo(json.dumps(report))
+    else:
+        print_figures(report)
+
+
+def _episodes(model: "Model", corpus: "Corpus", split: str, exam: "Exam") -> dict[str, Any]:
+    from backmodel.data.dataset import Dataset
+    from backmodel.data.phrases import listed
+    from backmodel.data.splits import split_classes
+    from backmodel.evaluation import seen_by, sit
+
+    classes = getattr(split_classes(corpus), split)
+    seen = seen_by(model, classes)
+    if seen and len(classes) - len(seen) >= 2:
+        typer.echo(f"Left out the classes that the model trained on: {listed(seen)}.", err=True)
+        classes = [label for label in classes if label not in seen]
+    result = sit(model, Dataset.build(corpus, model.tokenizer), classes, exam)
+    if result.ways < exam.ways:
+        typer.echo(f"The {split} classes allow {result.ways} ways, not {exam.ways}.", err=True)
+    figures = {"accuracy": result.score, "ci95": result.ci95, "ways": result.ways}
+    return {**figures, "split": split, "episodes": exam.episodes}
+
+
+def _whole_label_set(
+    model: "Model",
+    corpus: "Corpus",
+    examples: "list[Example] | None",
+    shots: int,
+    use_names: bool,
+    seed: int,
+    partition: str | None,
+) -> dict[str, Any]:
+    from rich.console import Console
+    from rich.progress import Progress
+
+    from backmodel.label_set import answer_rows, draw_examples, summarise
+
+    asked = [row for row, part in enumerate(corpus.partitions or ()) if part == partition]
+    if partition and not asked:
+        parts = ", ".join(sorted(set(corpus.partitions or ()) - {""})) or "none"
+        raise DataError(f"--partition {partition}: no row is in it. This data's parts: {parts}.")
+    if examples is None:
+        examples = draw_examples(corpus, shots, seed, asked)
+    rows = asked or range(len(corpus))
+    with Progress(console=Console(stderr=True), transient=True) as bar:
+        job = bar.add_task("Classifying", total=len(rows))
+        answers = answer_rows(
+            model,
+            corpus,
+            rows,
+            examples,
+            use_names=use_names,
+            advance=lambda n: bar.advance(job, n),
+        )
+    return summarise(model, answers)
