@@ -69,7 +69,8 @@ class Registry:
         self.home = resolve_home(home)
         self._database = self.home / "mlflow.db"
         embedded_uri = "sqlite:///" + str(self._database).replace("%", "%25").replace("?", "%3F")
-        self.tracking_uri = tracking_uri or os.environ.get("MLFLOW_TRACKING_URI") or embedded_uri
+        named = tracking_uri or os.environ.get("MLFLOW_TRACKING_URI")
+        self.tracking_uri = _anchored(named) if named else embedded_uri
         self.embedded = self.tracking_uri == embedded_uri
 
     @cached_property
@@ -197,7 +198,7 @@ class Registry:
             ) from None
         try:
             yield
-        except (MlflowException, SQLAlchemyError, OSError) as error:
+        except (MlflowException, SQLAlchemyError, OSError, ImportError) as error:
             cause = _first_cause(error)
             raise RegistryError(
                 _redact(
@@ -207,13 +208,19 @@ class Registry:
             ) from error
 
 
+def _anchored(uri: str) -> str:
+    """Make a SQLite path absolute, because the UI, jobs and replicas run in other folders."""
+    path = uri.removeprefix("sqlite:///")
+    return uri if path == uri else f"sqlite:///{Path(path).absolute()}"
+
+
 def _as_pyfunc(checkpoint: Path, scratch: Path) -> str:
     import mlflow.pyfunc
 
     # MLflow names an artifact after its folder.
     named = shutil.copytree(checkpoint, scratch / Path(_CHECKPOINT).name)
-    with warnings.catch_warnings():
-        warnings.filterwarnings("ignore", ".*Failed to infer signature")  # A request is no table.
+    # MLflow warns that the input is not a table, in a way that no filter can silence.
+    with warnings.catch_warnings(record=True):
         mlflow.pyfunc.save_model(
             scratch / "model",
             python_model=Path(__file__).with_name("pyfunc.py"),
