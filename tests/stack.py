@@ -83,9 +83,25 @@ def listeners(processes):
     return found
 
 
+def beyond_loopback(pids):
+    """The addresses, other than loopback, that `pids` and their descendants use now."""
+    hosts = set()
+    for pid in pids:
+        for process in [psutil.Process(pid), *descendants(pid)]:
+            with suppress(psutil.NoSuchProcess):
+                sockets = process.net_connections("inet")
+                hosts |= {end.ip for s in sockets for end in (s.laddr, s.raddr) if end}
+    assert hosts, "These processes have no sockets at all."
+    return hosts - {LOOPBACK, f"::ffff:{LOOPBACK}", "::1"}
+
+
 def kill(node):
     """SIGKILL every process of a Ray node, as when its machine is taken away."""
-    for process in descendants(node.service.process.pid):
+    kill_service(node.service)
+
+
+def kill_service(running):
+    for process in descendants(running.process.pid):
         with suppress(psutil.NoSuchProcess):
             process.kill()
 

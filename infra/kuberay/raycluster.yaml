@@ -1,0 +1,41 @@
+# A standing cluster for `ray job submit`. It adds GPU nodes while trials wait, and drops idle ones.
+
+apiVersion: ray.io/v1
+kind: RayCluster
+metadata:
+  name: backmodel
+spec:
+  rayVersion: "2.61.0"
+  authOptions: {mode: token}
+  enableInTreeAutoscaling: true
+  autoscalerOptions: {version: v2, idleTimeoutSeconds: 120}
+  headGroupSpec:
+    # The head runs the driver, which reads and tokenises the data, and no trials.
+    rayStartParams: {num-cpus: "0"}
+    template:
+      spec:
+        containers:
+          - name: head
+            image: backmodel:cuda
+            envFrom: &settings
+              - configMapRef: {name: backmodel}
+              - secretRef: {name: backmodel-s3}
+            resources:
+              requests: {cpu: "2", memory: 8Gi}
+              limits: {memory: 8Gi}
+  workerGroupSpecs:
+    - groupName: gpu
+      replicas: 0
+      minReplicas: 0
+      maxReplicas: 8
+      rayStartParams: {}
+      template:
+        spec:
+          tolerations:
+            - {key: nvidia.com/gpu, operator: Exists, effect: NoSchedule}
+          containers:
+            - name: worker
+              image: backmodel:cuda
+              envFrom: *settings
+              resources:
+                limits: {cpu: "4", memory: 16Gi, nvidia.com/gpu: 1}
