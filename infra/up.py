@@ -13,7 +13,7 @@ from typing import NamedTuple, NoReturn
 
 from backmodel.registry import Registry
 from infra.embedded import PRIVATE, mlflow_answers, mlflow_server, ray_head
-from infra.services import LOOPBACK, LaunchError, Service, answers, require_port, service
+from infra.services import LOOPBACK, LaunchError, Service, require_port, service
 
 _JOB = "sweeps/gamma_lambda.py"
 _STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
@@ -51,18 +51,12 @@ def run(registry: Registry, ports: Ports, sweep_flags: Sequence[str], always_swe
         addresses = _addresses(ports, with_mlflow=not has_own_ui)
 
         if always_sweep or champion is None:
-            _say(f"{addresses}\n")
+            _say(f"\n{addresses}\n")
             _sweep(sweep_flags, variables, parts)
         else:
             _say(f"Version {champion.version} is the champion. To sweep as well, give --data.")
-
-        server = stack.enter_context(_backmodel("serve", [f"--port={ports.model}"], variables))
-        server.wait_until(lambda: answers(ports.model, "/healthz"), seconds=600)
-        with suppress(KeyboardInterrupt):  # From here on, Ctrl-C is the ordinary way to end.
-            time.sleep(1)  # The server prints its addresses first.
-            _say(f"\n{addresses}\n\n{_job_hint(ports)}\n\nCtrl-C stops everything.")
-            while True:
-                _watch([*parts, server])
+        _say(f"\n{addresses}\n\n{_job_hint(ports)}\n")
+        _serve(ports.model, variables, parts)
 
 
 def _require(ports: Ports, with_mlflow: bool) -> None:
@@ -89,6 +83,13 @@ def _sweep(flags: Sequence[str], variables: Mapping[str, str], parts: Sequence[S
             raise LaunchError("The sweep failed, for the reason above. Nothing is being served.")
 
 
+def _serve(port: int, variables: Mapping[str, str], parts: Sequence[Service]) -> None:
+    """The server prints its own addresses. Ctrl-C is the ordinary way to end it."""
+    with _backmodel("serve", [f"--port={port}"], variables) as server, suppress(KeyboardInterrupt):
+        while True:
+            _watch([*parts, server])
+
+
 def _backmodel(
     command: str, flags: Sequence[str], variables: Mapping[str, str]
 ) -> AbstractContextManager[Service]:
@@ -103,8 +104,8 @@ def _watch(parts: Sequence[Service]) -> None:
 
 
 def _addresses(ports: Ports, with_mlflow: bool) -> str:
-    ray = f"Ray dashboard  http://{LOOPBACK}:{ports.dashboard}"
-    return f"MLflow UI      http://{LOOPBACK}:{ports.mlflow}\n{ray}" if with_mlflow else ray
+    ray = f"  Ray       http://{LOOPBACK}:{ports.dashboard}"
+    return f"  MLflow    http://{LOOPBACK}:{ports.mlflow}\n{ray}" if with_mlflow else ray
 
 
 def _job_hint(ports: Ports) -> str:
