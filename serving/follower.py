@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from backmodel.data import Corpus, ReadOptions
 from backmodel.data.sources import read_source
+from backmodel.errors import CheckpointError
 from backmodel.records import Label
 from backmodel.registry import NoSuchModelError, Registry
 from serving.config import ServerConfig
@@ -61,10 +62,14 @@ class Follower:
         return [watch.problem for watch in (self._model, *self._files) if watch.problem]
 
     def check(self) -> None:
-        """Raise if a task file cannot be read or the registry has no such model. Loads no model."""
+        """Raise if a task file cannot be read, or there is no such model. Loads no model."""
         for watch in self._files:
             watch.start()
-        self._find_model()
+        if not self._find_model() and self._config.model != "untuned":
+            raise CheckpointError(
+                f"There is no model at {self._config.model}. Give --model a folder that `backmodel "
+                "train` wrote, an address such as models:/back@champion, or 'untuned'."
+            )
 
     def start(self) -> None:
         """Load everything or raise, so that Serve keeps requests on the replicas that could.

@@ -1,12 +1,13 @@
 """Run the application in the foreground, on a private Ray unless there is a cluster to join."""
 
+import io
 import json
 import logging
 import re
 import shlex
 import signal
 import threading
-from contextlib import suppress
+from contextlib import ExitStack, redirect_stdout, suppress
 
 import ray
 import typer
@@ -36,6 +37,7 @@ def serve_until_stopped(
     logging.getLogger("ray.serve").disabled = True
     with (
         suppress(KeyboardInterrupt),
+        ExitStack() as until_exit,
         connect(address, home=config.home, metrics_port=metrics_port),
     ):
         signal.signal(signal.SIGTERM, signal.default_int_handler)
@@ -46,6 +48,8 @@ def serve_until_stopped(
             typer.echo(_welcome())
             threading.Event().wait()
         finally:
+            # Ray prints the orderly end of Serve's controller as a failed task.
+            until_exit.enter_context(redirect_stdout(io.StringIO()))
             _undeploy()
 
 
@@ -83,6 +87,7 @@ def _welcome() -> str:
         f"\n  Try it    {url}/"
         f"\n  API       {url}/docs"
         f"\n  Metrics   http://{node['NodeManagerAddress']}:{node['MetricsExportPort']}/metrics"
+        " (with Ray's token)"
         f"\n\ncurl {url}/v1/episodic{key} -H 'Content-Type: application/json' -d {body}"
         "\n\nCtrl-C stops the server."
     )

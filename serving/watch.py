@@ -1,8 +1,8 @@
 """Notice that something outside the server has changed, and act on it once."""
 
 import logging
-import time
 from collections.abc import Callable
+from time import monotonic
 from typing import NamedTuple
 
 from pyarrow import fs
@@ -60,22 +60,22 @@ class Watch:
         if stamp != previous:  # Half of a file that is still being written may well parse.
             return self.problem
         failure = self._failure
-        if failure and failure.stamp == stamp and time.monotonic() < failure.retry_at:
+        if failure and failure.stamp == stamp and monotonic() < failure.retry_at:
             return failure.problem
         try:
             self._adopt(stamp)
         except Exception as error:
             problem = f"{self._subject} has changed, but cannot be loaded: {error}"
-            self._failure = _Failure(stamp, problem, time.monotonic() + _RETRY_SECONDS)
+            self._failure = _Failure(stamp, problem, monotonic() + _RETRY_SECONDS)
             return problem
         self._adopted, self._failure = stamp, None
         return None
 
 
 def file_stamp(source: str) -> object:
-    """A value that changes when the file or folder at `source` does, here or on S3."""
+    """A value that changes when the file or folder at `source` does, and is empty if none is."""
     place = File.at(source)
     entries = [place.filesystem.get_file_info(place.path)]
     if entries[0].type == fs.FileType.Directory:
         entries = place.filesystem.get_file_info(fs.FileSelector(place.path, recursive=True))
-    return {entry.path: (entry.size, entry.mtime_ns) for entry in entries}
+    return {entry.path: (entry.size, entry.mtime_ns) for entry in entries if entry.is_file}

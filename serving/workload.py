@@ -23,7 +23,7 @@ _USABLE_SHARE = 0.75
 # Finding a support that is already encoded costs about as much as reading this many tokens.
 _LOOKUP_TOKENS = 0.25
 _SAMPLE = 16
-_ROUNDS = 3
+_TIMED_SECONDS = 0.15
 
 
 class Pace(NamedTuple):
@@ -35,28 +35,19 @@ class Pace(NamedTuple):
 
 def try_model(classifier: "Classifier") -> Pace:
     """Time a new model on a made-up task. Raises if it does not give usable scores."""
-    paces = []
-    for attempt in range(_ROUNDS):
-        texts = _made_up_texts(16, f"example {attempt}")
-        examples = [(text, f"label {index % 8}") for index, text in enumerate(texts)]
-        started = time.perf_counter()
-        task = classifier.prepare(examples)
-        paces.append((time.perf_counter() - started) / classifier.count_tokens(texts))
-    return Pace(min(paces), try_task(classifier, task))
+
+    def prepare(texts: list[str]) -> "Task":
+        return classifier.prepare((text, f"label {index % 8}") for index, text in enumerate(texts))
+
+    return Pace(_time(classifier, prepare), try_task(classifier, prepare(_made_up_texts(32))))
 
 
 def try_task(classifier: "Classifier", task: "Task") -> float:
     """The seconds a token that classifying against `task` takes. Raises as `try_model` does."""
-    texts = _made_up_texts(8, "query")
-    durations = []
-    for _ in range(_ROUNDS):
-        started = time.perf_counter()
-        predictions = task.classify(texts, multi_label=True)
-        durations.append(time.perf_counter() - started)
-    if not all(math.isfinite(score) for it in predictions for score in it.scores.values()):
+    classify = partial(task.classify, multi_label=True)
+    if not all(map(math.isfinite, classify(_made_up_texts(1))[0].scores.values())):
         raise CheckpointError("The model gives scores that are not numbers. Train it again.")
-    # The quickest round is the one least disturbed by warming up and by other processes.
-    return min(durations) / classifier.count_tokens(texts)
+    return _time(classifier, classify)
 
 
 def query_tokens(classifier: "Classifier", texts: Sequence[Text]) -> float:
@@ -111,6 +102,21 @@ def _estimate(count: Callable[[Sequence[Text]], int], texts: Sequence[Text]) -> 
     return sum(lengths) * sum(count([text]) / len(text.text) for text in sample) / _SAMPLE
 
 
-def _made_up_texts(count: int, kind: str) -> list[str]:
+def _time(classifier: "Classifier", work: Callable[[list[str]], object]) -> float:
+    """Seconds a token, on enough texts that the fixed cost of a call no longer shows.
+
+    This is processor time: a neighbour that is busy now should not get requests refused later.
+    """
+    work(_made_up_texts(2))
+    for count in (8, 32, 128, 512):
+        texts, started = _made_up_texts(count), time.thread_time()
+        work(texts)
+        if (seconds := time.thread_time() - started) > _TIMED_SECONDS:
+            break
+    return seconds / classifier.count_tokens(texts)
+
+
+def _made_up_texts(count: int) -> list[str]:
+    """They differ for each `count`, so that no timing meets a cache."""
     sentence = "asks when the order that was placed on the first of the month is going to be here"
-    return [f"This {kind}, number {index}, {sentence}." for index in range(count)]
+    return [f"Text {index} of {count} {sentence}." for index in range(count)]

@@ -1,0 +1,45 @@
+"""The server that most of these tests share: `backmodel serve`, with a key and a named task."""
+
+import pytest
+
+from backmodel import Classifier
+from backmodel.registry import Registry
+from tests import stack
+from tests.serving.server import KEY, TICKETS, register, running, serve_command
+
+
+@pytest.fixture(scope="package")
+def home(tmp_path_factory):
+    return tmp_path_factory.mktemp("serving")
+
+
+@pytest.fixture(scope="package")
+def registry(home, checkpoint):
+    """Version 1 is the champion. A test that moves the alias moves it back."""
+    registry = Registry(home)
+    registry.promote("back", register(registry, checkpoint))
+    return registry
+
+
+@pytest.fixture(scope="package")
+def task_file(home):
+    (home / "tickets.csv").write_text(TICKETS)
+    return home / "tickets.csv"
+
+
+@pytest.fixture(scope="package")
+def server(home, registry, task_file):
+    port = stack.free_port()
+    flags = ["--port", port, "--task", f"tickets={task_file.name}", "--max-replicas", 1]
+    with running(serve_command(*flags), home, port, KEY) as server:
+        stack.wait_until(lambda: server.health() and "Ctrl-C" in server.output.read_text(), 400)
+        processes = stack.descendants(server.process.pid)
+        yield server
+    assert server.process.returncode == 0, server.output.read_text()
+    assert stack.alive(processes) == []
+
+
+@pytest.fixture(scope="package")
+def classifier(checkpoint):
+    """The served model, in this process."""
+    return Classifier.load(checkpoint)

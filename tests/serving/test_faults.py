@@ -1,0 +1,121 @@
+"""`serve run infra/serve.yaml` on a cluster with an MLflow server, as things go wrong."""
+
+import time
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack
+from types import SimpleNamespace
+
+import pytest
+import yaml
+
+from backmodel.registry import Registry
+from tests import stack
+from tests.serving.server import (
+    EXAMPLES,
+    LABELS,
+    TEXTS,
+    refusal,
+    register,
+    replicas,
+    running,
+    steady_load,
+)
+
+
+def write_config(path, port, tracking_uri):
+    """The shipped config, with short queues and quick scaling."""
+    config = yaml.safe_load((stack.ROOT / "infra/serve.yaml").read_text())
+    config["http_options"]["port"] = port
+    (application,) = config["applications"]
+    application["args"].update(
+        tracking_uri=tracking_uri, max_replicas=1, limits={"seconds": 15, "queue": 8}
+    )
+    application["deployments"][0]["autoscaling_config"].update(
+        max_replicas=2, target_ongoing_requests=0.1, upscale_delay_s=0
+    )
+    path.write_text(yaml.safe_dump(config))
+    return path
+
+
+@pytest.fixture(scope="module")
+def cluster(tmp_path_factory, checkpoint):
+    """It starts before there is a champion. `at_first` is what /healthz said then."""
+    home, port = tmp_path_factory.mktemp("faults"), stack.free_port()
+    with ExitStack() as tracking, stack.ray_head(home, jobs=False) as head:
+        tracking_uri = tracking.enter_context(stack.mlflow_server(home))
+        config = write_config(home / "serve.yaml", port, tracking_uri)
+        command = [stack.BIN / "serve", "run", "--address", head.address, config]
+        with running(command, home, port) as server:
+            stack.wait_until(
+                lambda: server.health() == 503 and "champion" in server.client.get("/healthz").text,
+                seconds=400,
+            )
+            at_first = server.post("/v1/zero-shot", texts=TEXTS, labels=LABELS)
+            registry = Registry(home, tracking_uri)
+            registry.promote("back", register(registry, checkpoint))
+            stack.wait_until(lambda: server.health() == 200)
+            yield SimpleNamespace(
+                server=server,
+                at_first=at_first,
+                tracking=tracking,
+                pid=head.node.service.process.pid,
+            )
+
+
+def zero_shot(cluster, texts=TEXTS):
+    return cluster.server.post("/v1/zero-shot", texts=texts, labels=LABELS)
+
+
+def test_a_server_waits_for_its_first_champion_and_says_how_to_make_one(cluster):
+    assert "backmodel sweep" in refusal(cluster.at_first, 503, "unavailable")
+    assert zero_shot(cluster).json()["model"] == {"name": "back", "version": "1"}
+
+
+def test_too_much_work_is_refused_with_the_remedy(cluster):
+    message = refusal(zero_shot(cluster, ["a " * 4_000] * 1_000), 422, "too_much_work")
+    assert "fewer texts" in message
+    assert "named task" in message
+
+
+def test_load_adds_a_replica_and_killing_one_fails_no_request(cluster):
+    def deployments():
+        return [it["deployment"] for it in cluster.server.model()["replicas"]]
+
+    def send():
+        return cluster.server.post("/v1/episodic", texts=TEXTS * 50, examples=EXAMPLES)
+
+    (first,) = replicas(cluster.pid, "episodic")
+    with steady_load(send, clients=4, pause=0) as responses:
+        stack.wait_until(lambda: deployments() == ["episodic", "episodic", "zero-shot"], interval=1)
+        first.suspend()  # So that it surely dies with requests in hand.
+        time.sleep(1)
+        first.kill()
+        so_far = len(responses)
+        stack.wait_until(lambda: len(responses) > so_far + 20)
+    assert {response.status_code for response in responses} == {200}
+
+
+def test_a_stuck_replica_gives_time_outs_and_then_a_full_queue(cluster):
+    (replica,) = replicas(cluster.pid, "zero-shot")
+    replica.suspend()
+    try:
+        with ThreadPoolExecutor(60) as pool:
+            responses = list(pool.map(lambda _: zero_shot(cluster), range(60)))
+    finally:
+        replica.resume()
+    by_status = {response.status_code: response for response in responses}
+    assert by_status.keys() == {429, 504}
+    assert "`queue` limit" in refusal(by_status[429], 429, "overloaded")
+    assert by_status[429].headers["Retry-After"] == "1"
+    assert "`seconds` limit" in refusal(by_status[504], 504, "timeout")
+    stack.wait_until(lambda: zero_shot(cluster).status_code == 200)
+
+
+def test_a_registry_that_is_down_leaves_the_model_serving(cluster):
+    """This comes last, since the registry stays down."""
+    with steady_load(lambda: zero_shot(cluster)) as responses:
+        cluster.tracking.close()
+        problems = stack.wait_until(lambda: cluster.server.model()["problems"], interval=1)
+    assert "cannot be checked" in problems[0]
+    assert {response.status_code for response in responses} == {200}
+    assert cluster.server.health() == 200
