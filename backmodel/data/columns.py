@@ -81,7 +81,8 @@ class Columns:
 def find_columns(table: Table, options: ReadOptions, *, labelled: bool = True) -> Columns:
     if not table.columns:
         raise DataError(f"{table.name} is empty. Check that it was saved or exported in full.")
-    texts = tuple(_choose(table, _TEXT, name) for name in options.text_columns or [None])
+    named = tuple(_choose(table, _TEXT, name) for name in options.text_columns)
+    texts = named or (_choose(table, _TEXT, None),)
     label = _choose(table, _LABEL, options.label_column) if labelled else None
     if label in texts:
         raise ColumnError(
@@ -107,8 +108,8 @@ def recognised(names: Sequence[str], options: ReadOptions) -> int:
 
 
 def _choose(table: Table, role: _Role, asked: str | None) -> str:
-    if asked in table.columns:
-        return str(asked)
+    if asked and asked in table.columns:
+        return asked
     matches: list[str] = []
     for keys in [(_key(asked),)] if asked else [role.usual, role.unusual]:
         matches = matches or [column for column in table.columns if _key(column) in keys]

@@ -40,6 +40,8 @@ class File:
     @classmethod
     def at(cls, source: str | Path) -> Self:
         """Locate a path or an `s3://` address, which need not exist."""
+        if source == "":  # as an unset shell variable leaves, and not the current folder
+            raise DataError("A file's name is blank. Give its path.")
         if not is_address(source):
             return cls(str(source), fs.LocalFileSystem(), str(Path(source).expanduser().absolute()))
         name = _SECRETS.sub("", str(source))
@@ -64,6 +66,9 @@ class File:
 
     def is_folder(self) -> bool:
         return bool(self._kind() == fs.FileType.Directory)
+
+    def is_pipe(self) -> bool:
+        return bool(self._kind() == fs.FileType.Unknown)
 
     def beside(self, name: str) -> Self:
         """The file of that name in the same folder."""

@@ -1,5 +1,4 @@
-"""Data on S3, read by pyarrow's own client from as much of an object store as it needs."""
-
+import os
 from http.server import BaseHTTPRequestHandler
 from urllib.parse import parse_qs, unquote, urlsplit
 
@@ -11,6 +10,8 @@ from tests.backmodel.data.samples import ROWS, pairs, save, write
 
 
 def bucket_of(folder):
+    """As much of an object store as pyarrow's own S3 client needs for reading."""
+
     class Bucket(BaseHTTPRequestHandler):
         def do_GET(self):
             url = urlsplit(self.path)
@@ -85,3 +86,14 @@ def test_no_other_kind_of_address_is_fetched(http_server, tmp_path):
     save(tmp_path / "a.csv")
     with pytest.raises(DataError, match="only s3:// addresses"):
         pairs(f"http://{http_server(bucket_of(tmp_path))}/bucket/a.csv")
+
+
+def test_a_pipe_is_refused_rather_than_half_read(tmp_path):
+    os.mkfifo(tmp_path / "a.csv")
+    with pytest.raises(DataError, match="is a pipe"):
+        pairs(tmp_path / "a.csv")
+
+
+def test_a_blank_name_is_not_the_current_folder():
+    with pytest.raises(DataError, match="name is blank"):
+        pairs("")
