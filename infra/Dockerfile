@@ -33,6 +33,9 @@ RUN uv pip install --system --no-cache --no-deps --editable .
 RUN useradd --create-home --uid 1000 ray && install -d -o ray /state
 USER 1000
 
+# `ray job stop` would kill a sweep after 3 s, before it has closed its MLflow runs.
+ENV RAY_JOB_STOP_WAIT_TIME_S=30
+
 # Without this file, Ray asks cloud metadata addresses where it runs.
 RUN echo '{}' > /home/ray/ray_bootstrap_config.yaml
 ENV BACKMODEL_HOME=/state \

@@ -22,11 +22,14 @@ PRIVATE = {
     "DO_NOT_TRACK": "true",
 }
 
-_LIGHT = {
+_DEFAULTS = {
+    # Workers start when they are needed, not one a core in advance.
     "RAY_enable_worker_prestart": "0",
     "RAY_prestart_worker_first_driver": "0",
     # Draining moves work to other nodes, and there are none.
     "RAY_GRACEFUL_SHUTDOWN_DRAIN_TIMEOUT_S": "0",
+    # `ray job stop` would kill a sweep after 3 s, before it has closed its MLflow runs.
+    "RAY_JOB_STOP_WAIT_TIME_S": "30",
 }
 
 
@@ -116,7 +119,7 @@ def ray_environment(home: Path, folder: Path) -> dict[str, str]:
         "PYTHONUSERBASE": Path.home() / ".local",
     }
     return {
-        **_LIGHT,
+        **_DEFAULTS,
         **{name: value for name, value in os.environ.items() if name != "RAY_ADDRESS"},
         **PRIVATE,
         **{name: str(_path_in(name, default)) for name, default in defaults.items()},

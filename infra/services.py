@@ -69,7 +69,7 @@ def service(
         if log is not None:
             log.parent.mkdir(parents=True, exist_ok=True)
             output = stack.enter_context(log.open("ab"))
-        keeper = [sys.executable, "-P", Path(__file__).with_name("keeper.py")]
+        keeper = [sys.executable, "-P", str(Path(__file__).with_name("keeper.py"))]
         process = subprocess.Popen(
             [*keeper, *command],
             stdin=subprocess.PIPE,
