@@ -52,14 +52,19 @@ class Registrar:
             wins, reason = False, "--no-promote was given"
         elif champion is None:
             wins, reason = True, "there was none"
-        elif earlier and earlier.champion:  # Running a finished sweep again undoes no rollback.
+        elif earlier and earlier.was_promoted:  # Running a sweep again undoes no rollback.
             wins, reason = False, f"the champion has since been moved to version {champion.version}"
         else:
             wins, reason = self._challenge(champion)
         if wins:
             self.registry.promote(self.name, version)
         return Release(
-            name=self.name, version=version, tested_version=tested, champion=wins, reason=reason
+            name=self.name,
+            version=version,
+            tested_version=tested,
+            champion=wins,
+            reason=reason,
+            was_promoted=wins or bool(earlier and earlier.was_promoted),
         )
 
     @property

@@ -30,10 +30,15 @@ class Request:
 
     def __post_init__(self) -> None:
         for flag, amount in (("--cpus-per-trial", self.cpus), ("--gpus-per-trial", self.gpus)):
-            if amount and amount > 1 and amount % 1:
+            if amount and not (0.01 <= amount < 1 or (amount > 0 and amount % 1 == 0)):
                 raise SweepError(f"{flag} {amount:g}: give a fraction of one, or a whole number.")
-        if self.cpus == 0:
-            raise SweepError("--cpus-per-trial 0: a trial needs at least a fraction of a CPU.")
+        for flag, amount in (
+            ("--cpus-per-trial", self.cpus),
+            ("--concurrency", self.concurrency),
+            ("--wait-minutes", self.wait_minutes),
+        ):
+            if amount is not None and not amount > 0:
+                raise SweepError(f"{flag} {amount:g}: give a number above 0.")
 
 
 @dataclass(frozen=True)
@@ -54,7 +59,7 @@ class Resources:
         gpus = DEFAULT_GPUS * has_gpus if request.gpus is None else request.gpus
         smallest = min((cpus for cpus, _ in nodes if cpus), default=1)
         cpus = request.cpus or (1 if gpus else max(1, smallest // CPU_TRIALS_PER_NODE))
-        wait = DEFAULT_WAIT_MINUTES if request.wait_minutes is None else request.wait_minutes
+        wait = request.wait_minutes or DEFAULT_WAIT_MINUTES
         resources = cls(cpus, gpus, request.concurrency, wait, may_grow)
         if not resources.slots() and not (may_grow and request.wait_minutes):
             largest = "{:g} CPU and {:g} GPU".format(*max(nodes, key=lambda node: node[::-1]))

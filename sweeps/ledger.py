@@ -45,7 +45,7 @@ class Ledger:
     def read(cls, folder: Folder) -> "Ledger | None":
         if (sweep := _read_sweep(folder)) is None:
             return None
-        names = [name for name in (folder / "trials").names() if name.endswith(".json")]
+        names = [name for name in (folder / "trials").names() if re.fullmatch(r"\d+\.json", name)]
         trials = [read_trial(folder, number) for number in sorted(int(n[:-5]) for n in names)]
         return cls(folder, sweep, {trial.number: trial for trial in trials if trial})
 
@@ -61,6 +61,7 @@ class Ledger:
                 f"Cannot resume the sweep {ledger.sweep.name}: {differences}. "
                 "Change that back, or start a new sweep with another --run."
             )
+        ledger.update()
         ledger.stop_trials()
         if all(trial.status == "failed" for trial in ledger.trials.values()):
             ledger._retry_trials()  # The fault may have been the cluster's, and mended since.
@@ -122,9 +123,11 @@ class Ledger:
         # Only trials that have ended may push one out: a running trial can still fail.
         ended = [trial for trial in self.ranked() if trial.has_ended]
         kept = {trial.number for trial in _finalists(ended)}
-        for name in (self.folder / "checkpoints").names():
-            if self.trials[int(name)].has_ended and int(name) not in kept:
-                _checkpoints(self.folder, int(name)).remove()
+        present = (self.folder / "checkpoints").names()
+        for trial in ended:
+            checkpoints = _checkpoints(self.folder, trial.number)
+            if trial.number not in kept and checkpoints.name in present:
+                checkpoints.remove()
 
 
 def read_trial(folder: Folder, number: int) -> Trial | None:

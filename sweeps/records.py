@@ -148,6 +148,7 @@ class Release(Record):
     tested_version: str
     champion: bool
     reason: str
+    was_promoted: bool
 
     @property
     def is_refit(self) -> bool:
@@ -166,7 +167,7 @@ class Sweep(Record):
     facts: dict[str, str]
     fixed: dict[str, Any]
     space: Space
-    status: Literal["running", "stopped", "finished", "failed"] = "running"
+    status: Literal["running", "stopped", "finished", "failed"] = "stopped"
     seconds: float = 0.0
     verdict: Verdict | None = None
     release: Release | None = None

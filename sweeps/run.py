@@ -59,12 +59,14 @@ def run_sweep(job: Job, registry: Registry, console: Console) -> Outcome:
     plan, starts = _prepare(job, registry.home, console)
     folder = sweep_folder(job.storage, job.run or plan.default_name())
     with ExitStack() as stack:
-        stack.enter_context(sole_driver(folder, registry.home, console.print))
-        ledger = Ledger.open(folder, plan)
+        try:
+            stack.enter_context(sole_driver(folder, registry.home, console.print))
+            ledger = Ledger.open(folder, plan)
+        except OSError as error:
+            raise SweepError(f"Cannot use {folder}: {error}. Give another --storage.") from None
         cluster = stack.enter_context(connect(job.address, home=registry.home))
-        # `ray job stop` sends SIGTERM, which is to act as Ctrl-C does. Ray has just claimed it.
-        rays_handler = signal.signal(signal.SIGTERM, signal.default_int_handler)
-        stack.callback(signal.signal, signal.SIGTERM, rays_handler)
+        for number in (signal.SIGINT, signal.SIGTERM):  # Ctrl-C and `ray job stop` act alike.
+            stack.callback(signal.signal, number, signal.signal(number, signal.default_int_handler))
         resources = Resources.choose(job.request, may_grow=not cluster.private)
         require_shared(folder)
 
@@ -121,7 +123,8 @@ def _search(
         return
     ended = sum(trial.has_ended for trial in ledger.trials.values())
     opening = f"Resuming {name}, with {ended} done" if ledger.trials else f"Starting {name}"
-    console.print(f"{opening}: up to {budget}, {resources.slots()} at a time on {resources} each.")
+    room = f"{slots} at a time" if (slots := resources.slots()) else "once a node has joined"
+    console.print(f"{opening}: up to {budget}, {room}, on {resources} each.")
     ranges = ", ".join(f"{symbol(key)} {dimension}" for key, dimension in plan.space.items())
     console.print(f"Searching {ranges}.")
     board = Board(console, plan, budget, ledger.trials)

@@ -53,6 +53,9 @@ class Folder:
         return isinstance(self.filesystem, fs.LocalFileSystem)
 
     def names(self) -> list[str]:
+        """What the folder holds: nothing, if it is absent or is a file."""
+        if self.filesystem.get_file_info(self.path).type != fs.FileType.Directory:
+            return []
         selector = fs.FileSelector(self.path, allow_not_found=True)
         return sorted(entry.base_name for entry in self.filesystem.get_file_info(selector))
 
