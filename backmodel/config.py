@@ -47,8 +47,8 @@ class Settings(Validated):
     preset: Literal["tuned", "paper"] = "tuned"
     method: Literal["back", "frozen"] = "back"
     encoder: str = Field(DEFAULT_ENCODER, min_length=1)
-    max_tokens: int = Field(128, ge=8)
-    max_windows: int = Field(32, ge=1)
+    max_tokens: int = Field(64, ge=8)
+    max_windows: int = Field(64, ge=1)
     bi_attention: bool = True
     instance_attention: bool = True
     whitening: bool = True  # `tuned` only
@@ -74,6 +74,7 @@ class Settings(Validated):
 
 
 _PAPER = {
+    "max_tokens": 128,
     "max_windows": 1,
     "shots": 1,
     "steps": 30_000,

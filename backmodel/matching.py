@@ -10,9 +10,10 @@ from torch import Tensor
 from backmodel.model import Model
 from backmodel.nn.calibration import Features, rescale
 from backmodel.nn.pooling import class_softmax, class_sum
-from backmodel.nn.tensors import Encoded, Kind, Support
+from backmodel.nn.tensors import Encoded, Kind, Support, runs, starts_of
 
 MOST_FLOATS = 2**24  # in a batch of queries' largest tensors
+OPENING_WINDOWS = 4  # the nth window counts 1/n, down to this
 
 
 class Source(NamedTuple):
@@ -39,11 +40,19 @@ def gather_support(encoded: Encoded, sources: Sequence[Source]) -> Support:
     """`sources` are in order of class, and leave no class out."""
     texts, ways, kinds = np.array(sources, np.int64).T
     chosen = encoded.take(texts)
-    classes, kinds, shares = (
+    classes, kinds = (
         torch.as_tensor(np.repeat(values, chosen.windows), device=encoded.pooled.device)
-        for values in (ways, kinds, (1 / chosen.windows).astype(np.float32))
+        for values in (ways, kinds)
     )
-    return Support(chosen, classes, kinds, shares, int(ways[-1]) + 1)
+    return Support(chosen, classes, kinds, _shares(chosen), int(ways[-1]) + 1)
+
+
+def _shares(texts: Encoded) -> Tensor:
+    """The part that each window is of its text. Openings say the most, so they count the most."""
+    positions = runs(np.ones_like(texts.windows), texts.windows)
+    worth = 1 / np.minimum(positions, OPENING_WINDOWS)
+    totals = np.add.reduceat(worth, starts_of(texts.windows))
+    return texts.pooled.new_tensor(worth / np.repeat(totals, texts.windows))
 
 
 class Matcher:
@@ -85,5 +94,5 @@ def _over_windows(scores: Tensor, queries: Encoded) -> Tensor:
         return scores
     owners = torch.as_tensor(np.repeat(np.arange(len(queries)), queries.windows))
     owners = owners.to(scores.device)
-    weights = class_softmax(scores.T, owners, len(queries))
+    weights = class_softmax(scores.T + _shares(queries).log(), owners, len(queries))
     return class_sum(weights * scores.T, owners, len(queries)).T
