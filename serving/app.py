@@ -27,12 +27,13 @@ def build(args: Mapping[str, Any]) -> serve.Application:
         backpressure_config={"status_code": 429, "retry_after_s": 1},
         max_surge_percent=100,
     )
-    return ingress.bind(
+    application: serve.Application = ingress.bind(
         config,
         key_from_environment(),
         episodic=_replicas("episodic", config),
         zero_shot=_replicas("zero-shot", config.replace({"tasks": {}})),
     )
+    return application
 
 
 def _replicas(name: str, config: ServerConfig) -> serve.Application:

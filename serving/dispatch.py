@@ -58,7 +58,7 @@ class Dispatcher:
             except RayActorError:
                 continue
             except asyncio.CancelledError:
-                response.cancel()
+                response.cancel()  # type: ignore[no-untyped-call]
                 raise
             if isinstance(outcome, Refusal):
                 raise outcome

@@ -40,5 +40,7 @@ class Ingress:
 
 def http_options() -> HTTPOptions:
     """Where Serve listens on this cluster. It has no public way to ask."""
-    options: HTTPOptions = _get_global_client().http_config
+    client = _get_global_client()
+    assert client is not None
+    options: HTTPOptions = client.http_config
     return options

@@ -9,7 +9,7 @@ from backmodel.records import Prediction
 from serving.follower import NamedTask, Served
 from serving.messages import Job, LabelSet
 from serving.refusals import Refusal
-from serving.workload import query_tokens, support_tokens
+from serving.workload import query_tokens, support_tokens, supports_of
 
 if TYPE_CHECKING:
     from backmodel import Task
@@ -19,11 +19,14 @@ Outcome = list[Prediction] | Exception
 
 def estimate(served: Served, job: Job) -> tuple[float, float]:
     """The seconds that `job` should take: to prepare its label set, and to classify its texts."""
-    tokens = query_tokens(served.classifier, job.texts)
-    if job.label_set.task:
-        return 0, tokens * _named(served, job.label_set.task).query_pace
-    preparing = support_tokens(served.classifier, job.label_set) * served.pace.support
-    return preparing, tokens * served.pace.query
+    classifier, pace = served.classifier, served.pace
+    if name := job.label_set.task:  # It was timed by itself, comparisons included.
+        return 0, _named(served, name).query_pace * query_tokens(classifier, job.texts)
+    supports = supports_of(job.label_set)
+    return (
+        pace.support * support_tokens(classifier, supports),
+        pace.query * query_tokens(classifier, job.texts, len(supports)),
+    )
 
 
 def task_for(served: Served, label_set: LabelSet) -> "Task":

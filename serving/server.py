@@ -21,6 +21,7 @@ from serving.app import APPLICATION, build
 from serving.config import ServerConfig
 from serving.follower import Follower
 from serving.ingress import http_options
+from serving.loopback import url_host
 
 
 def serve_until_stopped(
@@ -38,10 +39,11 @@ def serve_until_stopped(
     with (
         suppress(KeyboardInterrupt),
         ExitStack() as until_exit,
-        connect(address, home=config.home, metrics_port=metrics_port),
+        connect(address, home=config.home, metrics_port=metrics_port) as cluster,
     ):
         signal.signal(signal.SIGTERM, signal.default_int_handler)
-        _require_resources(config)
+        if cluster.private:
+            _require_resources(config)
         serve.start(http_options={"host": host, "port": port})
         try:
             _deploy(config)
@@ -54,9 +56,9 @@ def serve_until_stopped(
 
 
 def _require_resources(config: ServerConfig) -> None:
-    """Ray would wait for ever for a GPU that no node has."""
+    """Ray would wait for ever for a GPU. Only another cluster might yet grow one."""
     if config.gpus_per_replica and not ray.cluster_resources().get("GPU"):
-        raise LaunchError("This Ray cluster has no GPU. Leave out --gpus-per-replica.")
+        raise LaunchError("This machine has no GPU. Leave out --gpus-per-replica.")
 
 
 def _deploy(config: ServerConfig) -> None:
@@ -79,7 +81,7 @@ def _welcome() -> str:
     # A cluster where Serve was already running keeps its own host and port.
     options = http_options()
     host = {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(options.host or "", options.host or "")
-    url = f"http://[{host}]:{options.port}" if ":" in host else f"http://{host}:{options.port}"
+    url = f"http://{url_host(host)}:{options.port}"
     node = ray.nodes()[0]
     key = f' -H "Authorization: Bearer ${KEY_VARIABLE}"' if key_from_environment() else ""
     body = shlex.quote(json.dumps({"texts": [TEXT], "examples": EXAMPLES}))

@@ -65,7 +65,8 @@ class Watch:
         try:
             self._adopt(stamp)
         except Exception as error:
-            problem = f"{self._subject} has changed, but cannot be loaded: {error}"
+            change = f"is now {stamp}" if isinstance(stamp, str) else "has changed"
+            problem = f"{self._subject} {change}, but cannot be loaded: {error}"
             self._failure = _Failure(stamp, problem, monotonic() + _RETRY_SECONDS)
             return problem
         self._adopted, self._failure = stamp, None

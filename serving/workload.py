@@ -9,7 +9,7 @@ from functools import partial
 from typing import TYPE_CHECKING, NamedTuple
 
 from backmodel.errors import CheckpointError
-from backmodel.records import Text
+from backmodel.records import Label, Text
 from serving.messages import LabelSet
 from serving.refusals import Refusal
 
@@ -20,8 +20,10 @@ if TYPE_CHECKING:
 QUICK_SECONDS = 0.25
 # Estimates are rough and cores are shared, so only this much of the time-out is promised.
 _USABLE_SHARE = 0.75
-# Finding a support that is already encoded costs about as much as reading this many tokens.
+# With MiniLM, finding a support that is already encoded, and comparing a text with one, take
+# about as long as reading this many tokens.
 _LOOKUP_TOKENS = 0.25
+_COMPARISON_TOKENS = 0.0025
 _SAMPLE = 16
 _TIMED_SECONDS = 0.15
 
@@ -50,19 +52,27 @@ def try_task(classifier: "Classifier", task: "Task") -> float:
     return _time(classifier, classify)
 
 
-def query_tokens(classifier: "Classifier", texts: Sequence[Text]) -> float:
-    return _estimate(classifier.count_tokens, texts)
-
-
-def support_tokens(classifier: "Classifier", label_set: LabelSet) -> float:
-    """About how many tokens preparing `label_set` reads, given what `classifier` remembers."""
+def supports_of(label_set: LabelSet) -> list[Text]:
+    """The texts that preparing `label_set` encodes."""
     from backmodel.names import label_texts  # It imports torch.
 
     supports = [example.text for example in label_set.examples]
-    for label in label_set.labels:
-        supports += [text for text, _ in label_texts(label, has_examples=False)]
+    exemplified = {example.label for example in label_set.examples}
+    labels = {name: Label(name) for name in exemplified} | {it.name: it for it in label_set.labels}
+    for name, label in sorted(labels.items()):
+        supports += [text for text, _ in label_texts(label, has_examples=name in exemplified)]
+    return supports
+
+
+def support_tokens(classifier: "Classifier", supports: Sequence[Text]) -> float:
+    """The work of preparing `supports`, in tokens. Those already encoded are nearly free."""
     new = _estimate(partial(classifier.count_tokens, supports=True), supports)
     return new + _LOOKUP_TOKENS * len(supports)
+
+
+def query_tokens(classifier: "Classifier", texts: Sequence[Text], supports: int = 0) -> float:
+    """The work of reading `texts` and comparing each with so many `supports`, in tokens."""
+    return _estimate(classifier.count_tokens, texts) + _COMPARISON_TOKENS * len(texts) * supports
 
 
 class Backlog:

@@ -17,7 +17,6 @@ function scoreRow(name, score, chosen) {
 function evidenceRow(support) {
   const row = fromTemplate("evidence-row");
   row.querySelector(".text").textContent = support.text;
-  row.querySelector(".chip").textContent = support.label;
   row.querySelector(".number").textContent = percent(support.weight);
   row.querySelector("input").addEventListener("change", () => drawAttention(support));
   return row;
@@ -48,21 +47,19 @@ function drawAttention({ words, query_words: queryWords, attention }) {
   });
 }
 
-export function drawPrediction({ labels, scores, truncated, evidence = [] }, milliseconds) {
+export function drawPrediction({ labels, scores, truncated, evidence = [] }) {
   // Objects put keys such as "7" first, whatever order the server gave them in.
   const ranked = Object.entries(scores).sort((a, b) => b[1] - a[1]);
   byId("scores").replaceChildren(
     ...ranked.map(([name, score]) => scoreRow(name, score, labels.includes(name))),
   );
-  byId("verdict").textContent = [
-    labels.join(", ") || "No label fits",
-    ...(truncated ? ["the end of the text was not read"] : []),
-    `${Math.round(milliseconds)} ms`,
-  ].join(" · ");
+  const verdict = labels.length ? `Chosen: ${labels.join(", ")}.` : "No label fits.";
+  byId("verdict").textContent = truncated ? `${verdict} The text's end was not read.` : verdict;
 
   byId("why").hidden = !evidence.length;
   byId("evidence").replaceChildren(...evidence.map(evidenceRow));
   if (evidence.length) {
+    byId("explained").textContent = evidence[0].label;
     byId("evidence").querySelector("input").checked = true;
     drawAttention(evidence[0]);
   }

@@ -4,10 +4,10 @@ import { byId, drawPrediction, fromTemplate } from "./answer.js";
 import { readCells } from "./spreadsheet.js";
 
 const OPENING_LABELS = new Map([
-  ["shipping", ["The parcel should have arrived on Friday", "Tracking has not moved for a week"]],
+  ["late delivery", ["The parcel should have arrived on Friday", "My order is a week overdue"]],
+  ["lost parcel", ["Tracking says delivered but it is not here", "The courier cannot find my box"]],
   ["billing", ["I was charged twice this month", "Why is my invoice higher than usual?"]],
-  ["login", ["I forgot my password", "The sign-in code never reaches my phone"]],
-  ["product feedback", []],
+  ["damaged item", []],
 ]);
 const SCORES_SHOWN = 10;
 const TYPING_PAUSE_MS = 350;
@@ -46,7 +46,7 @@ function readEditor() {
 function currentRequest() {
   const task = byId("task").value;
   const body = { texts: [byId("text").value], ...(task ? { task } : readEditor()) };
-  for (const box of byId("ask").querySelectorAll("[type=checkbox]:enabled")) {
+  for (const box of byId("ask").querySelectorAll("[type=checkbox]")) {
     if (box.checked !== box.defaultChecked) body[box.name] = box.checked;
   }
   if (task || body.labels.length > SCORES_SHOWN) body.top_k = SCORES_SHOWN;
@@ -93,11 +93,10 @@ async function classify() {
   byId("curl").textContent = asCurl(request);
   byId("copy").textContent = "Copy";
   byId("result").ariaBusy = true;
-  const started = performance.now();
   try {
     const body = JSON.stringify(request.body);
     const { model, predictions } = await call(request.route, { method: "POST", body, signal });
-    drawPrediction(predictions[0], performance.now() - started);
+    drawPrediction(predictions[0]);
     byId("model").textContent = `${model.name} · version ${model.version}`;
     byId("model").hidden = false;
     showError("");

@@ -31,7 +31,7 @@ def write_config(path, port, tracking_uri):
         tracking_uri=tracking_uri, max_replicas=1, limits={"seconds": 15, "queue": 8}
     )
     application["deployments"][0]["autoscaling_config"].update(
-        max_replicas=2, target_ongoing_requests=0.1, upscale_delay_s=0
+        max_replicas=2, target_ongoing_requests=1, upscale_delay_s=0
     )
     path.write_text(yaml.safe_dump(config))
     return path

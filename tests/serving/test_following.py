@@ -57,6 +57,7 @@ def test_a_corrupt_version_leaves_the_old_one_serving(server, registry, response
     registry.promote("back", corrupt)
 
     (problem,) = stack.wait_until(lambda: server.model()["problems"])
+    assert f"models:/back/{corrupt}" in problem
     assert "damaged" in problem
     assert next_answer(responses)["model"]["version"] == "1"
     assert server.health() == 200

@@ -6,14 +6,14 @@ import pytest
 
 from backmodel import checkpoint as checkpoints
 from backmodel.errors import CheckpointError, InputError
-from backmodel.records import Label, Text
+from backmodel.records import Example, Label, Text
 from serving.config import ServerConfig
 from serving.follower import Follower
 from serving.messages import Job, LabelSet
 from serving.refusals import Refusal
 from serving.scoring import classify_batch
 from serving.watch import Watch
-from serving.workload import Backlog, query_tokens, support_tokens
+from serving.workload import Backlog, query_tokens, support_tokens, supports_of
 from tests.serving.server import LABELS, TEXTS
 
 
@@ -91,10 +91,13 @@ def test_token_estimates_hold_when_a_few_texts_are_long(classifier):
 
 
 def test_a_label_set_is_nearly_free_once_it_has_been_prepared(classifier):
-    labels = tuple(Label(f"topic {name}", "the " * 50 + name) for name in ("xx", "yy"))
-    new = support_tokens(classifier, LabelSet(labels=labels))
-    classifier.prepare(labels=labels)
-    assert support_tokens(classifier, LabelSet(labels=labels)) < new / 50
+    examples = (Example(Text("the " * 50), "only in an example"),)
+    labels = (Label("described", "my " * 50, related=("a related word",)),)
+    supports = supports_of(LabelSet(examples, labels))
+    new, misses = support_tokens(classifier, supports), classifier.cache_misses
+    classifier.prepare(examples, labels)
+    assert classifier.cache_misses - misses == len(supports)
+    assert support_tokens(classifier, supports) < new / 50
 
 
 def test_a_full_backlog_turns_long_jobs_away_and_lets_quick_ones_in():
