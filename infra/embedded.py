@@ -9,7 +9,7 @@ from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-from infra.services import LOOPBACK, Service, answers, free_port, service
+from infra.services import LOOPBACK, Service, answers, service
 
 PRIVATE = {
     # Despite its name, this makes Ray bind to 127.0.0.1 on Linux too.
@@ -30,7 +30,16 @@ _DEFAULTS = {
     "RAY_GRACEFUL_SHUTDOWN_DRAIN_TIMEOUT_S": "0",
     # `ray job stop` would kill a sweep after 3 s, before it has closed its MLflow runs.
     "RAY_JOB_STOP_WAIT_TIME_S": "30",
+    "RAY_DASHBOARD_STARTUP_TIMEOUT_S": "240",
 }
+
+# The `ray` command, less its server for ray:// clients, which no flag turns off. Nothing here uses
+# that server, and on a busy machine it gives up waiting for the node and takes the head with it.
+_RAY = """
+from ray.scripts import scripts
+scripts.get_ray_client_dependency_error = ImportError
+scripts.main()
+"""
 
 
 @dataclass(frozen=True)
@@ -61,11 +70,11 @@ def ray_head(
     with tempfile.TemporaryDirectory(prefix="ray-", dir="/tmp", ignore_cleanup_errors=True) as name:
         folder = Path(name)
         command = [
-            *(sys.executable, "-m", "ray.scripts.scripts", "start", "--head", "--block"),
+            *(sys.executable, "-P", "-c", _RAY, "start", "--head", "--block", "--log-color=false"),
             *(f"--node-ip-address={LOOPBACK}", f"--temp-dir={folder}", "--no-monitor"),
             # Ports that the system picks, so that two clusters never collide.
             *("--port=0", "--min-worker-port=0", "--max-worker-port=0"),
-            *("--dashboard-agent-listen-port=0", f"--ray-client-server-port={free_port()}"),
+            "--dashboard-agent-listen-port=0",
             *dashboard,
             *flags,
         ]

@@ -55,6 +55,7 @@ def test_a_private_ray_keeps_to_itself_and_dies_with_its_driver(tmp_path):
     with driver(variables, tmp_path) as (process, private, worker):
         family = stack.descendants(process.pid)
         assert private
+        assert not any("ray.util.client.server" in part.cmdline() for part in stack.alive(family))
         assert stack.beyond_loopback([process.pid]) == set()
         assert Path(worker["HOME"], "ray_bootstrap_config.yaml").exists()
         assert embedded.PRIVATE.items() <= worker.items()
