@@ -54,15 +54,16 @@ class Settings(Validated):
     whitening: bool = True  # `tuned` only
     hidden: int = Field(100, ge=1)  # `paper` only: its d
 
-    gamma: float = Field(1.0, ge=0)
+    gamma: float = Field(0.4, ge=0)
     lambda_: float = Field(1.0, ge=0, alias="lambda")
     ways: int = Field(10, ge=2)
     shots: int = Field(2, ge=1)
     steps: int = Field(300, ge=0)
-    learning_rate: float = Field(5e-5, gt=0)
+    learning_rate: float = Field(1e-4, gt=0)
+    anchor: float = Field(2.0, ge=0)  # how hard texts are held to their pretrained vectors
     averaging: float = Field(0.98, ge=0, lt=1)  # the decay of the weights' moving average
     validate_every: int = Field(50, ge=1)
-    patience: int = Field(3, ge=0)
+    patience: int = Field(1, ge=0)
     mixed_precision: bool = True
     seed: int = Field(0, ge=0, lt=2**32)
 
@@ -76,9 +77,11 @@ class Settings(Validated):
 _PAPER = {
     "max_tokens": 128,
     "max_windows": 1,
+    "gamma": 1.0,
     "shots": 1,
     "steps": 30_000,
     "learning_rate": 0.1,
+    "anchor": 0,
     "averaging": 0,
     "validate_every": 1_000,
     "patience": 0,

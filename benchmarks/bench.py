@@ -1,0 +1,87 @@
+"""The data, models and results that the tables share. Each is made once and kept on disk."""
+
+import json
+import time
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, replace
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+from backmodel import checkpoint
+from backmodel.config import DEFAULT_ENCODER, Settings
+from backmodel.data import Corpus, load_corpus
+from backmodel.data.dataset import Dataset
+from backmodel.data.splits import split_classes
+from backmodel.model import Model
+from backmodel.training import train
+
+
+@cache
+def _corpus(*paths: Path) -> Corpus:
+    return load_corpus(paths)
+
+
+@cache
+def frozen(encoder: str = DEFAULT_ENCODER) -> Model:
+    return Model.create(Settings(encoder=encoder, method="frozen")).to_best_device()
+
+
+@dataclass(frozen=True)
+class Bench:
+    """`split` is the classes to score on: `val` while developing, and `test` at the end."""
+
+    data: Path
+    out: Path
+    split: str
+    seeds: int
+    only: Sequence[str]
+
+    def corpus(self, name: str) -> Corpus:
+        """`name` is a file of `data` without its .parquet, or several joined by "+"."""
+        return _corpus(*(self.data / f"{part}.parquet" for part in name.split("+")))
+
+    def chosen(self, names: Iterable[str]) -> list[str]:
+        return [name for name in names if not self.only or name in self.only]
+
+    def classes(self, name: str) -> tuple[str, ...]:
+        classes: tuple[str, ...] = getattr(split_classes(self.corpus(name)), self.split)
+        return classes
+
+    def model(self, name: str, **changes: Any) -> Model:
+        """The model trained on `name` with these changes to the default settings."""
+        settings = Settings.of(changes)
+        changed = sorted(settings.as_dict().items() - Settings().as_dict().items())
+        tag = ",".join([name, *(f"{key}={Path(str(value)).name}" for key, value in changed)])
+        folder = self.out / "models" / tag
+        if not folder.exists():
+            corpus, began = self.corpus(name), time.process_time()
+            start = Model.create(settings, entities=corpus.has_entities)
+            model = train(start, Dataset.build(corpus, start.tokenizer), split_classes(corpus))
+            checkpoint.save(model, folder)
+            cost = {"step": model.record.step, "core_seconds": round(time.process_time() - began)}
+            self.result(f"training {tag}", lambda: cost)
+        return checkpoint.load(folder)
+
+    def result(self, key: str, measure: Callable[[], Any]) -> Any:
+        """`measure()`, or what it gave in an earlier run."""
+        path = self.out / self.split / f"{key}.json"
+        if not path.exists():
+            value = json.dumps(measure(), indent=2)
+            path.parent.mkdir(parents=True, exist_ok=True)
+            path.write_text(value, "utf-8")
+        return json.loads(path.read_text("utf-8"))
+
+
+def relabelled(corpus: Corpus, name: Callable[[str], str]) -> Corpus:
+    return replace(corpus, labels=list(map(name, corpus.labels)), descriptions={})
+
+
+def table(headings: Sequence[str], rows: Iterable[Sequence[object]]) -> str:
+    """A Markdown table."""
+    lines = [headings, ["---"] * len(headings), *rows]
+    return "\n".join("| " + " | ".join(map(str, line)) + " |" for line in lines)
+
+
+def percent(*fractions: float) -> str:
+    return " / ".join(f"{100 * fraction:.1f}" for fraction in fractions)

@@ -1,0 +1,32 @@
+"""SetFit, on the same encoder. It needs the `benchmarks` extra."""
+
+import tempfile
+
+import numpy as np
+from datasets import Dataset
+from setfit import SetFitModel, Trainer, TrainingArguments
+
+from backmodel.config import DEFAULT_ENCODER, Settings
+from backmodel.data import Corpus
+from backmodel.data.episodes import Episode
+
+ITERATIONS = 5  # positive and negative pairs drawn for each example
+
+
+def setfit_accuracy(corpus: Corpus, episode: Episode) -> float:
+    """Fit SetFit on the episode's supports, and score it on the queries."""
+    texts = [corpus.texts[row].text for rows in episode.support for row in rows]
+    ways = [way for way, rows in enumerate(episode.support) for _ in rows]
+    model = SetFitModel.from_pretrained(DEFAULT_ENCODER)
+    with tempfile.TemporaryDirectory() as scratch:
+        arguments = TrainingArguments(
+            output_dir=scratch,
+            num_iterations=ITERATIONS,
+            max_length=Settings().max_tokens,
+            save_strategy="no",
+            report_to="none",
+            show_progress_bar=False,
+        )
+        Trainer(model, arguments, Dataset.from_dict({"text": texts, "label": ways})).train()
+    predicted = model.predict([corpus.texts[row].text for row in episode.query_rows], as_numpy=True)
+    return float(np.mean(predicted == episode.targets))

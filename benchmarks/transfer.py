@@ -1,0 +1,94 @@
+"""Whole label sets of corpora that the model never saw."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import partial
+
+import numpy as np
+
+from backmodel import Classifier
+from backmodel.data import Corpus
+from backmodel.evaluation import seen_by
+from backmodel.label_set import answer_rows, draw_examples
+from backmodel.model import Model
+from backmodel.names import PROMPT
+from backmodel.records import Label
+from benchmarks.bench import Bench, frozen, percent, table
+
+GENERAL = "huffpost+clinc150"
+DRAWS = 3
+MOST_ROWS = 4500
+
+# UCI's category tree is Pushp and Srivastava's (2017). The one for tweets is ours.
+TREES = {
+    "uci_news": {
+        "business": ("finance", "revenue"),
+        "technology": ("internet", "android"),
+        "entertainment": ("actor", "music"),
+        "health": ("medicine", "disease"),
+    },
+    "tweet_topics": {
+        "business": ("company", "finance", "market"),
+        "technology": ("software", "internet", "gadgets"),
+        "entertainment": ("film", "music", "celebrity"),
+        "health": ("medicine", "fitness", "disease"),
+        "politics": ("government", "election", "law"),
+        "sports": ("football", "athlete", "match"),
+    },
+}
+
+
+def many_classes(bench: Bench) -> str:
+    """All 77 classes of Banking77, with 5 examples each from its training rows."""
+    corpus = bench.corpus("banking77")
+    held_out = [row for row, part in enumerate(corpus.partitions or ()) if part == "test"]
+    if bench.split == "val":
+        held_out = list(range(0, len(corpus) - len(held_out), 4))
+
+    def accuracy(who: str, seed: int) -> float:
+        model = frozen() if who == "frozen" else bench.model("clinc150")
+        answers = answer_rows(model, corpus, held_out, draw_examples(corpus, 5, seed, held_out))
+        return float(np.mean([answer.true == answer.predicted for answer in answers]))
+
+    rows = []
+    for who in ("BACK trained on clinc150", "frozen"):
+        draws = [bench.result(f"many {who} {n}", partial(accuracy, who, n)) for n in range(DRAWS)]
+        rows.append([who, percent(float(np.mean(draws))), percent(*draws)])
+    return table(["Model", "Accuracy", "Each draw of examples"], rows)
+
+
+def zero_shot(bench: Bench) -> str:
+    sets = ["emotion", "banking77", "reuters"]
+    if bench.split == "test":
+        sets = [*TREES, *sets]
+    rows = [
+        [name, *bench.result(f"zero-shot {name}", partial(_zero_shot, bench, name))]
+        for name in bench.chosen(sets)
+    ]
+    headings = ["Frozen, bare name", "Frozen, name in a sentence", "BACK", "BACK with a tree"]
+    return table(["Data", "Labels", *headings, "Names also in training"], rows)
+
+
+def _zero_shot(bench: Bench, name: str) -> list[object]:
+    corpus, model = bench.corpus(name), bench.model(GENERAL)
+    names = bench.classes(name) if corpus.given_splits else tuple(corpus.rows_by_label)
+    rows = [row for label in names for row in corpus.rows_by_label[label]]
+    rows = rows[:: -(-len(rows) // MOST_ROWS)]
+    corpus = replace(
+        corpus, texts=[corpus.texts[r] for r in rows], labels=[corpus.labels[r] for r in rows]
+    )
+    bare = [Label(label) for label in names]
+    # A code for a name is not read, which leaves the sentence as the label's only support.
+    sentences = [Label(str(way), PROMPT.format(label)) for way, label in enumerate(names)]
+    tasks = [(frozen(), bare), (frozen(), sentences), (model, bare)]
+    if name in TREES:
+        tasks.append((model, [Label(label, related=TREES[name][label]) for label in names]))
+    cells = [percent(_accuracy(corpus, names, *task)) for task in tasks]
+    return [len(names), *[*cells, ""][:4], ", ".join(seen_by(model, names)) or "none"]
+
+
+def _accuracy(corpus: Corpus, names: Sequence[str], model: Model, labels: list[Label]) -> float:
+    answer = {name: label.name for name, label in zip(names, labels, strict=True)}
+    predictions = Classifier(model).classify(corpus.texts, labels=labels, top_k=1)
+    pairs = zip(predictions, corpus.labels, strict=True)
+    return float(np.mean([prediction.label == answer[true] for prediction, true in pairs]))

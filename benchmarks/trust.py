@@ -1,0 +1,163 @@
+"""Whether scores can be acted on: calibration, abstaining, several labels, uneven classes."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import partial
+
+import numpy as np
+import pyarrow.parquet as pq
+import torch
+from sklearn.metrics import roc_auc_score
+from torch import Tensor
+
+from backmodel import Classifier
+from backmodel.config import Condition, Exam
+from backmodel.data.dataset import Dataset
+from backmodel.data.episodes import Episode, Rows, draw_episode, sample_rows
+from backmodel.evaluation import sit
+from backmodel.label_set import draw_examples
+from backmodel.pool import Pool
+from benchmarks.bench import Bench, percent, relabelled, table
+
+SETS = ("banking77", "clinc150", "huffpost")
+ROWS_A_CLASS = 56
+BINS = 15
+
+
+def calibration_error(confidence: Tensor, right: Tensor) -> float:
+    """The expected calibration error, over bins of equal width."""
+    bins = (confidence * BINS).long().clamp(max=BINS - 1)
+    return float(
+        torch.zeros(BINS).index_add(0, bins, confidence - right.float()).abs().sum() / len(bins)
+    )
+
+
+@dataclass(frozen=True)
+class Episodes:
+    """Episodes of any shape, on one data set's held-out classes."""
+
+    pool: Pool
+    rows: Rows
+
+    @classmethod
+    def of(cls, bench: Bench, name: str) -> "Episodes":
+        model, corpus = bench.model(name), bench.corpus(name)
+        rows = sample_rows(corpus, bench.classes(name), ROWS_A_CLASS, seed=1)
+        everything = Episode(list(rows), [list(some) for some in rows.values()], [])
+        return cls(Pool(model, Dataset.build(corpus, model.tokenizer), [everything]), rows)
+
+    def ask(self, shots: Sequence[int], queries: int = 3000) -> tuple[Tensor, Tensor]:
+        """Probabilities [queries, N] with names, and the right ways [queries]."""
+        rng, each = np.random.default_rng(1), max(30, 2 * len(shots))
+        drawn = [draw_episode(self.rows, shots, each, rng) for _ in range(queries // each)]
+        verdicts = [self.pool.matcher(e, use_names=True)(self.pool.queries(e)) for e in drawn]
+        targets = torch.tensor([target for episode in drawn for target in episode.targets])
+        return torch.cat([verdict.choice.softmax(1).cpu() for verdict in verdicts]), targets
+
+
+@torch.no_grad()
+def _episodic(bench: Bench, name: str) -> dict[str, list[list[str]]]:
+    episodes = Episodes.of(bench, name)
+    errors = []
+    for ways in sorted({2, 5, len(episodes.rows)}):
+        cells = []
+        for shots in (0, 1, 5, 20):
+            probabilities, targets = episodes.ask([shots] * ways)
+            confidence, chosen = probabilities.max(1)
+            cells.append(f"{calibration_error(confidence, chosen == targets):.3f}")
+        errors.append([name, str(ways), *cells])
+
+    def recall(first: int, others: int) -> float:
+        probabilities, targets = episodes.ask([first] + [others] * 4, queries=6000)
+        return float((probabilities[targets == 0].argmax(1) == 0).float().mean())
+
+    uneven = [percent(recall(shots, shots), recall(shots, 50)) for shots in (0, 1)]
+    return {"calibration": errors, "uneven": [[name, *uneven, _meaningless_names(bench, name)]]}
+
+
+def _meaningless_names(bench: Bench, name: str) -> str:
+    codes = {label: f"class_{n}" for n, label in enumerate(bench.corpus(name).rows_by_label)}
+    model, corpus = bench.model(name), relabelled(bench.corpus(name), codes.__getitem__)
+    exam = Exam(
+        ways=5, conditions=(Condition(shots=1), Condition(shots=1, use_names=False)), texts=300
+    )
+    classes = [codes[label] for label in bench.classes(name)]
+    return percent(
+        *sit(model, Dataset.build(corpus, model.tokenizer), classes, exam).accuracies.values()
+    )
+
+
+def _rows(bench: Bench, part: str) -> Iterator[list[str]]:
+    for name in bench.chosen(SETS):
+        yield from bench.result(f"trust {name}", partial(_episodic, bench, name))[part]
+
+
+def calibration(bench: Bench) -> str:
+    def all_of_clinc(shots: int) -> str:
+        """150 ways, with the model trained on Banking77."""
+        corpus = bench.corpus("clinc150")
+        asked = [row for row, part in enumerate(corpus.partitions or ()) if part == bench.split][
+            ::3
+        ]
+        task = Classifier(bench.model("banking77")).prepare(
+            draw_examples(corpus, shots, 0, asked), corpus.rows_by_label
+        )
+        found = task.classify([corpus.texts[row] for row in asked], top_k=1)
+        right = [p.label == corpus.labels[row] for p, row in zip(found, asked, strict=True)]
+        confidence = torch.tensor([max(p.scores.values()) for p in found])
+        return f"{calibration_error(confidence, torch.tensor(right)):.3f}"
+
+    wide = bench.result("calibration 150", lambda: [all_of_clinc(shots) for shots in (0, 1, 5, 20)])
+    rows = [*_rows(bench, "calibration"), ["clinc150, trained on banking77", "150", *wide]]
+    return table(["Data", "Ways", "0 shots", "1", "5", "20"], rows)
+
+
+def uneven_classes(bench: Bench) -> str:
+    headings = ["Name only: among equals / among 50s", "One example: among equals / among 50s"]
+    return table(["Data", *headings, "Codes for names: used / not used"], _rows(bench, "uneven"))
+
+
+def none_or_several(bench: Bench) -> str:
+    return table(["Measure", "Result"], bench.result("abstain", partial(_abstain, bench)).items())
+
+
+def _abstain(bench: Bench) -> dict[str, str]:
+    """CLINC150's held-out classes with 5 examples each, against its out-of-scope rows."""
+    model, corpus = bench.model("clinc150"), bench.corpus("clinc150")
+    classes, parts = set(bench.classes("clinc150")), corpus.partitions or ()
+    asked = [
+        r for r, part in enumerate(parts) if part == bench.split and corpus.labels[r] in classes
+    ]
+    examples = [e for e in draw_examples(corpus, 5, 0, asked) if e.label in classes]
+    outside = pq.read_table(bench.data / "clinc150_out_of_scope.parquet").to_pylist()
+    strangers = [
+        row["text"] for row in outside if (row["partition"] == "test") == (bench.split == "test")
+    ]
+    task = Classifier(model).prepare(examples)
+    inside, out = (
+        np.array([max(p.scores.values()) for p in task.classify(texts, multi_label=True, top_k=1)])
+        for texts in ([corpus.texts[row] for row in asked], strangers)
+    )
+    auroc = roc_auc_score([1] * len(inside) + [0] * len(out), [*inside, *out])
+    threshold = model.calibration.abstain_threshold
+
+    rng, classifier = np.random.default_rng(0), Classifier(model)
+    rows = sample_rows(corpus, sorted(classes), 12, seed=1)
+    both, exact, neither = [], [], []
+    for stranger in strangers[:200]:
+        episode = draw_episode(rows, [5] * 5, 2, rng)
+        given = [(corpus.texts[r], corpus.labels[r]) for some in episode.support for r in some]
+        joined = ", and ".join(corpus.texts[row].text for row in episode.query_rows)
+        two, none = classifier.classify([joined, stranger], given, multi_label=True)
+        both.append(set(two.labels) >= set(episode.classes[:2]))
+        exact.append(set(two.labels) == set(episode.classes[:2]))
+        neither.append(not none.labels)
+    return {
+        "Abstaining: AUROC": f"{auroc:.3f}",
+        "In-scope texts kept at the default threshold": percent(np.mean(inside >= threshold)),
+        "Out-of-scope texts refused at it": percent(np.mean(out < threshold)),
+        "Two requests in one text, 5 labels: both chosen / and no other": percent(
+            *np.mean([both, exact], 1)
+        ),
+        "An out-of-scope text, 5 labels: none chosen": percent(float(np.mean(neither))),
+    }
