@@ -2,6 +2,8 @@
 
 import json
 import shlex
+import sys
+from contextlib import redirect_stdout
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -120,7 +122,8 @@ def sweep(
         refit=refit,
     )
     try:
-        outcome = run_sweep(job, registry, make_console())
+        with redirect_stdout(sys.stderr):  # Ray prints there when a worker or a node dies.
+            outcome = run_sweep(job, registry, make_console())
     except KeyboardInterrupt:
         typer.echo("Stopped. Run the same command again to resume.", err=True)
         raise typer.Exit(INTERRUPTED) from None
