@@ -15,7 +15,8 @@ if __name__ == "__main__":
     # A head started as `.venv/bin/ray` gives its jobs the system's Python, which has no Ray.
     venv = checkout / ".venv"
     if find_spec("ray") is None and venv.exists() and Path(sys.prefix) != venv:
-        os.execv(venv / "bin/python", [venv / "bin/python", *sys.argv])
+        python = str(venv / "bin/python")
+        os.execv(python, [python, *sys.argv])
 
     # Python puts this file's folder first. A job needs the checkout that it was sent with.
     sys.path[0] = str(checkout)

@@ -100,10 +100,10 @@ def make_plan(sources: Sequence[str], dataset: Dataset, config: Config) -> tuple
     for name, limit in zip(("ways", "shots"), dataset.limits(split.train), strict=True):
         asked = space.get(name) or fixed[name]
         if name in space:
-            allowed = space[name] = space[name].up_to(limit)
+            space[name] = space[name].up_to(limit)
         else:
-            allowed = fixed[name] = min(fixed[name], limit)
-        if allowed != asked:
+            fixed[name] = min(fixed[name], limit)
+        if (allowed := space.get(name) or fixed[name]) != asked:
             notes.append(
                 f"Clipped {name} from {asked} down to {allowed}: the training classes cannot "
                 "supply more."

@@ -68,7 +68,7 @@ class Pruner(FIFOScheduler):
     """
 
     def __init__(self, plan: Plan, history: Mapping[int, Trial]) -> None:
-        super().__init__()
+        super().__init__()  # type: ignore[no-untyped-call]
         settings = plan.settings({})
         self._asha = ASHAScheduler(
             time_attr="step",

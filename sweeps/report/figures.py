@@ -66,7 +66,7 @@ def _surface(study: optuna.Study, first: str, second: str) -> Plot:
         axis.title.text = symbol(axis.title.text)
         if axis.type == "log":
             axis.update(dtick="D2", minorloglabels="complete")
-    caption = "Each dot is a trial; darker is better. The other settings vary between dots too."
+    caption = "Darker is better. Each dot is a trial, whose other settings and steps vary too."
     return Plot(f"{symbol(first)} × {symbol(second)}", caption, figure)
 
 
