@@ -99,7 +99,7 @@ def _pad(scores: list[Tensor], features: list[Tensor]) -> Observed:
     return observed
 
 
-@torch.enable_grad()  # type: ignore[no-untyped-call]
+@torch.enable_grad()
 def _minimise(loss: Callable[[Tensor], Tensor]) -> Tensor:
     weights = torch.zeros(2 * FEATURES, requires_grad=True)
     optimizer = torch.optim.LBFGS([weights], max_iter=80, line_search_fn="strong_wolfe")
@@ -107,8 +107,8 @@ def _minimise(loss: Callable[[Tensor], Tensor]) -> Tensor:
     def closure() -> Tensor:
         optimizer.zero_grad()
         total = loss(weights) + SHRINKAGE * weights.square().sum()
-        total.backward()  # type: ignore[no-untyped-call]
+        total.backward()
         return total
 
-    optimizer.step(closure)  # type: ignore[no-untyped-call]
+    optimizer.step(closure)
     return weights.detach()

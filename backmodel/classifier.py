@@ -9,7 +9,7 @@ from typing import Any
 from cachetools import LRUCache
 
 from backmodel import checkpoint
-from backmodel.cache import OVERHEAD_BYTES, SupportCache
+from backmodel.cache import SupportCache
 from backmodel.config import Settings
 from backmodel.inputs import ExampleLike, LabelLike, TextLike, as_examples, as_labels, as_texts
 from backmodel.model import Model
@@ -56,7 +56,7 @@ class Classifier:
         self.name, self.version = name, version or model.version
         self._model = model
         self._supports = SupportCache(model)
-        self._tasks: LRUCache[Any, Task] = LRUCache(TASK_BYTES, _bytes_held)
+        self._tasks: LRUCache[Any, Task] = LRUCache(TASK_BYTES, lambda task: task.nbytes)
         self._task_hits = 0
         self._lock = threading.Lock()
 
@@ -88,11 +88,11 @@ class Classifier:
         key = given, described, use_names
         with self._lock:
             if task := self._tasks.get(key):
-                self._task_hits += len(task._texts)
+                self._task_hits += task.supports
                 return task
         task = Task(self._model, self._supports, given, described, use_names)
         with self._lock:
-            if _bytes_held(task) <= self._tasks.maxsize:
+            if task.nbytes <= self._tasks.maxsize:
                 self._tasks[key] = task
         return task
 
@@ -144,10 +144,3 @@ class Classifier:
         given = [Text(text) if isinstance(text, str) else text for text in texts]
         new = [text for text in set(given) if text not in self._supports] if supports else given
         return int(self._model.tokenizer(new).lengths.sum())
-
-
-def _bytes_held(task: Task) -> int:
-    # Its matchers hold the pooled vectors again, and a square matrix of their width.
-    pooled = task._encoded.pooled
-    matchers = 4 * pooled.nbytes + 8 * pooled.shape[1] * min(pooled.shape)
-    return task._encoded.nbytes + matchers + sum(len(t.text) + OVERHEAD_BYTES for t in task._texts)

@@ -46,7 +46,7 @@ class ExamResult:
 
     @property
     def per_episode(self) -> NDArray[np.float64]:
-        return np.stack(list(self.by_condition.values())).mean(0, dtype=np.float64)
+        return np.asarray(np.mean(list(self.by_condition.values()), axis=0))
 
     @property
     def score(self) -> float:

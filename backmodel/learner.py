@@ -61,7 +61,7 @@ class Learner:
                 losses.append(self.settings.anchor * self._drift(self._anchor, pool, episode.rows))
         loss = torch.stack(losses).sum()
         self._optimizer.zero_grad()
-        loss.backward()  # type: ignore[no-untyped-call]
+        loss.backward()
         norm = nn.utils.clip_grad_norm_(self._model.network.parameters(), LARGEST_GRADIENT)
         if not (loss + norm).isfinite():
             raise self._diverged(number)

@@ -26,7 +26,7 @@ def _transformer(settings: Settings) -> tuple[tokenizers.Tokenizer, Embedder]:
     from transformers import AutoModel, AutoTokenizer
     from transformers.utils import logging
 
-    logging.disable_progress_bar()  # type: ignore[no-untyped-call]
+    logging.disable_progress_bar()
     name = str(Path(settings.encoder).expanduser())
     try:
         model = AutoModel.from_pretrained(name)

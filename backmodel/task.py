@@ -7,7 +7,7 @@ from numbers import Integral, Real
 import torch
 
 from backmodel import explanation
-from backmodel.cache import SupportCache
+from backmodel.cache import OVERHEAD_BYTES, SupportCache
 from backmodel.errors import InputError
 from backmodel.inputs import TextLike, as_texts
 from backmodel.matching import Matcher, Source
@@ -78,7 +78,7 @@ class Task:
                 self._texts.append(text)
         self._encoded = cache.encode(self._texts)
         self._matchers: dict[bool, Matcher] = {}
-        self._matcher(use_names)
+        self.matcher(use_names)
 
     def classify(
         self,
@@ -110,12 +110,24 @@ class Task:
             raise InputError(
                 "labels", "one label leaves no choice. Add another, or set multi_label to score it."
             )
-        matcher = self._matcher(self._use_names if use_names is None else use_names)
+        matcher = self.matcher(self._use_names if use_names is None else use_names)
         return [
             prediction
             for start in range(0, len(queries), BATCH)
             for prediction in self._predict(queries[start : start + BATCH], matcher, options)
         ]
+
+    @property
+    def supports(self) -> int:
+        return len(self._texts)
+
+    @property
+    def nbytes(self) -> int:
+        """About what it holds. Matchers copy the pooled vectors, and add a square matrix."""
+        pooled = self._encoded.pooled
+        matchers = 4 * pooled.nbytes + 8 * pooled.shape[1] * min(pooled.shape)
+        texts = sum(len(text.text) + OVERHEAD_BYTES for text in self._texts)
+        return self._encoded.nbytes + matchers + texts
 
     def _check_evidence(self, use_names: bool) -> None:
         if self._without_examples and not (use_names and self._model.network.reads_names):
@@ -124,7 +136,8 @@ class Task:
                 raise InputError("labels", f"{problem} this model cannot read names. Give it some.")
             raise InputError("use_names", f"{problem} only its name. Give it some, or use names.")
 
-    def _matcher(self, use_names: bool) -> Matcher:
+    def matcher(self, use_names: bool) -> Matcher:
+        """The support set with or without names. Each is made when first asked for."""
         if use_names not in self._matchers:
             self._check_evidence(use_names)
             sources = [s for s in self._sources if use_names or s.kind == Kind.EXAMPLE]

@@ -10,7 +10,7 @@ import torch
 from numpy.typing import ArrayLike, NDArray
 
 from backmodel.nn.tensors import Indices, Role, Tokens, runs, starts_of
-from backmodel.records import Text
+from backmodel.records import Span, Text
 
 BATCH = 1024  # the tokenizer's own records are large, so only this many exist at once
 
@@ -95,13 +95,11 @@ class Tokenizer:
         """The whole words in one window of a text."""
         encoding = self.backend.encode(text.text, add_special_tokens=False)
         cut = self._cuts(_roles(text, encoding))[window]
-        tokens: dict[int, list[int]] = {}
+        tokens: dict[Span, list[int]] = {}
         for position, word in enumerate(encoding.word_ids[cut], len(self._opening)):
-            tokens.setdefault(word, []).append(position)
-        return [
-            Word(text.text[slice(*encoding.word_to_chars(word))].strip(), positions)
-            for word, positions in tokens.items()
-        ]
+            if word is not None and (span := encoding.word_to_chars(word)):
+                tokens.setdefault(span, []).append(position)
+        return [Word(text.text[slice(*span)].strip(), found) for span, found in tokens.items()]
 
     def _cuts(self, roles: NDArray[np.int8]) -> list[slice]:
         room = self.max_tokens - len(self._opening) - len(self._closing)

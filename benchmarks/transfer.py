@@ -9,7 +9,7 @@ import numpy as np
 from backmodel import Classifier
 from backmodel.data import Corpus
 from backmodel.evaluation import seen_by
-from backmodel.label_set import answer_rows, draw_examples
+from backmodel.label_report import answer_rows, draw_examples
 from backmodel.model import Model
 from backmodel.names import PROMPT
 from backmodel.records import Label

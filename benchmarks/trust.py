@@ -15,7 +15,7 @@ from backmodel.config import Condition, Exam
 from backmodel.data.dataset import Dataset
 from backmodel.data.episodes import Episode, Rows, draw_episode, sample_rows
 from backmodel.evaluation import sit
-from backmodel.label_set import draw_examples
+from backmodel.label_report import draw_examples
 from backmodel.pool import Pool
 from benchmarks.bench import Bench, percent, relabelled, table
 

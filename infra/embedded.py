@@ -31,6 +31,11 @@ _DEFAULTS = {
     # `ray job stop` would kill a sweep after 3 s, before it has closed its MLflow runs.
     "RAY_JOB_STOP_WAIT_TIME_S": "30",
     "RAY_DASHBOARD_STARTUP_TIMEOUT_S": "240",
+    # torch keeps a compiled CPU kernel for every shape of batch, and few shapes come twice.
+    "ONEDNN_PRIMITIVE_CACHE_CAPACITY": "64",
+    "LRU_CACHE_CAPACITY": "16",
+    # Ray's processes have dozens of threads, and glibc would give each a heap of its own.
+    "MALLOC_ARENA_MAX": "2",
 }
 
 # The `ray` command, less its server for ray:// clients, which no flag turns off. Nothing here uses

@@ -119,7 +119,7 @@ def _whole_label_set(
     from rich.console import Console
     from rich.progress import Progress
 
-    from backmodel.label_set import answer_rows, draw_examples, summarise
+    from backmodel.label_report import answer_rows, draw_examples, summarise
 
     asked = [row for row, part in enumerate(corpus.partitions or ()) if part == partition]
     if partition and not asked:

@@ -9,7 +9,7 @@ from backmodel.nn.tensors import Words
 def dot_products(query: Tensor, support: Tensor) -> Tensor:
     """Every query word [Q, T, D] with every support word [Q or 1, S, U, D]: [Q, S, T, U]."""
     products = query @ support.flatten(1, 2).mT
-    return products.unflatten(2, support.shape[1:3]).transpose(1, 2)
+    return torch.unflatten(products, 2, support.shape[1:3]).transpose(1, 2)
 
 
 class Trilinear(nn.Module):

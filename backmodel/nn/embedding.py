@@ -34,7 +34,7 @@ class WordVectors(Embedder):
     def __init__(self, vectors: Tensor) -> None:
         super().__init__()
         self.width = vectors.shape[1]
-        self.vectors = nn.Embedding(*vectors.shape, _weight=vectors, _freeze=True)
+        self.vectors: nn.Embedding = nn.Embedding.from_pretrained(vectors, freeze=True)
         self.mix = nn.Parameter(torch.eye(self.width))
 
     @property
@@ -86,4 +86,4 @@ def build_embedder(blueprint: Mapping[str, Any]) -> Embedder:
     from transformers import AutoConfig, AutoModel
 
     config = AutoConfig.for_model(**blueprint["transformer"])
-    return Transformer(AutoModel.from_config(config))  # type: ignore[no-untyped-call]
+    return Transformer(AutoModel.from_config(config))

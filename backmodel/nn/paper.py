@@ -124,7 +124,7 @@ class PaperBack(Network):
         mask = words.mask.expand(shape).flatten(0, 1)
         states = self.model_layer(words.vectors.flatten(0, 1), mask)
         pooled = torch.cat([masked_mean(states, mask), masked_max(states, mask)], -1)
-        return pooled.unflatten(0, shape[:2])
+        return pooled.view(*shape[:2], -1)
 
     def _h(self, a: Tensor, b: Tensor) -> Tensor:
         """Eq. 16, which Eq. 13 shares."""

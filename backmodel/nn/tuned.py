@@ -140,13 +140,13 @@ class TunedBack(Network):
         found = mass * scores
         by_support = found.sum(2) / mass.sum(2).clamp(min=TINY)  # Sⱼ·Ŝⱼ, Eq. 6
         by_query = found.sum(3) / mass.sum(3).clamp(min=TINY)  # Qᵢ·Q̂ᵢ, Eq. 8
-        both = masked_mean(by_support[..., None], _lengths(support) * support.mask)
-        both += masked_mean(by_query[..., None], (_lengths(query) * query.mask)[:, None])
+        both = masked_mean(by_support[..., None], _lengths(support.vectors) * support.mask)
+        both += masked_mean(by_query[..., None], (_lengths(query.vectors) * query.mask)[:, None])
         return both.squeeze(-1) / (2 * SHARPNESS)
 
     def attention(self, query: Words, support: Words) -> Tensor:
-        sharpened = query.vectors * (SHARPNESS / _lengths(query))[..., None]
-        return dot_products(sharpened, support.vectors) / _lengths(support)[:, :, None, :]
+        sharpened = query.vectors * (SHARPNESS / _lengths(query.vectors))[..., None]
+        return dot_products(sharpened, support.vectors) / _lengths(support.vectors)[:, :, None, :]
 
     def optimizer(self) -> torch.optim.Optimizer:
         encoder = [parameter for parameter in self.embedder.parameters() if parameter.requires_grad]
@@ -164,10 +164,9 @@ class TunedBack(Network):
 
 def _cosine(queries: Tensor, prototypes: Tensor) -> Tensor:
     """Unit vectors [Q, H] against [Q, N, H]: [Q, N]."""
-    cosine: Tensor = (prototypes @ queries[..., None]).squeeze(-1)
-    return cosine / torch.linalg.vector_norm(prototypes, dim=-1).clamp(min=1e-6)
+    return (prototypes @ queries[..., None]).squeeze(-1) / _lengths(prototypes)
 
 
-def _lengths(words: Words) -> Tensor:
-    lengths: Tensor = torch.linalg.vector_norm(words.vectors, dim=-1)
+def _lengths(vectors: Tensor) -> Tensor:
+    lengths: Tensor = torch.linalg.vector_norm(vectors, dim=-1)
     return lengths.clamp(min=1e-4)

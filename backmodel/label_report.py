@@ -61,7 +61,7 @@ def answer_rows(
         raise DataError("Every row is one of the examples. Use fewer shots, or other examples.")
     labels = [Label(name, corpus.descriptions.get(name)) for name in corpus.rows_by_label]
     task = Task(model, SupportCache(model), examples, labels, use_names)
-    matcher = task._matcher(use_names)
+    matcher = task.matcher(use_names)
     answers = []
     for start in range(0, len(rows), BATCH):
         batch = rows[start : start + BATCH]
