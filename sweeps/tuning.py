@@ -124,8 +124,8 @@ class Clerk(tune.Callback):
         now = time.monotonic()
         if now - self._ticked < 1:
             return
-        busy = any(trial.status == "RUNNING" for trial in trials)
-        self.seconds += (now - self._ticked) * busy
+        busy = sum(trial.status == "RUNNING" for trial in trials)
+        self.seconds += (now - self._ticked) * bool(busy)
         self._ticked = now
         if busy or another_sweep_is_running():
             self._last_busy = now
@@ -139,7 +139,9 @@ class Clerk(tune.Callback):
         if has_news and _is_out_of_time(self.seconds, self._budget):
             raise _OutOfTime
         self._searcher.set_max_concurrency(self._resources.demand())
-        self._board.tick(self.seconds, self._resources.slots())
+        # While trials queue, those that run are all that fit: a server may hold part of a node.
+        queued = any(trial.status == "PENDING" for trial in trials)
+        self._board.tick(self.seconds, busy if busy and queued else self._resources.slots())
 
     def _record_of(self, trial: Any) -> Trial:
         number = trial.config["number"]

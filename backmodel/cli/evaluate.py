@@ -56,7 +56,7 @@ def evaluate(
         raise SettingsError("--shots 0 with --no-names leaves nothing to go on. Drop one of them.")
     reading = options.read_options(text_columns, label_column, encoding)
     corpus = load_corpus(data, reading, home)
-    given = load_examples(examples, reading) if examples else None
+    given = load_examples(examples, reading, home) if examples else None
     for warning in corpus.warnings:
         typer.echo(f"Warning: {warning}", err=True)
 

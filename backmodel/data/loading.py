@@ -32,9 +32,11 @@ def load_corpus(
     return merge([read_source(source, options, home).corpus for source in sources])
 
 
-def load_examples(source: str | Path, options: ReadOptions = _DEFAULTS) -> list[Example]:
+def load_examples(
+    source: str | Path, options: ReadOptions = _DEFAULTS, home: str | Path | None = None
+) -> list[Example]:
     """Read a support set, in which one example a class is enough. Skipped rows are logged."""
-    corpus = read_source(source, options).corpus
+    corpus = read_source(source, options, home).corpus
     for warning in corpus.warnings:
         logging.getLogger(__name__).warning(warning)
     return corpus.examples()

@@ -74,15 +74,16 @@ def test_concurrent_requests_keep_to_themselves(server, classifier):
 
 
 def test_small_requests_pass_a_huge_one(server):
-    def seconds(texts):
-        response = server.post("/v1/zero-shot", texts=texts, labels=LABELS).raise_for_status()
-        return response.elapsed.total_seconds()
+    def ask(texts):
+        return server.predictions("/v1/zero-shot", texts=texts, labels=LABELS)
 
     with ThreadPoolExecutor(1) as pool:
-        huge, small = pool.submit(seconds, ["billing the " * 500] * 200), [seconds(TEXTS)]
+        huge, overtakers = pool.submit(ask, ["billing the " * 500] * 200), 0
         while not huge.done():
-            small.append(seconds(TEXTS))
-    assert max(small) < huge.result() / 2
+            ask(TEXTS)
+            overtakers += 1
+    assert len(huge.result()) == 200
+    assert overtakers > 5
 
 
 def test_the_model_route_lists_tasks_replicas_and_limits(server):
