@@ -5,6 +5,7 @@ import signal
 import time
 
 import pytest
+import torch
 
 from backmodel.training import train
 from tests import stack
@@ -51,14 +52,19 @@ def unbroken_curve(user, planned):
     (plan, starts), ledger, scores = planned, user.ledger(), []
     [start] = starts.values()
     settings = start.model.settings.replace({**ledger.sweep.fixed, **ledger.trials[0].params})
-    train(
-        start.model.with_settings(settings),
-        start.dataset,
-        plan.split,
-        exam=plan.exam,
-        callback=lambda progress: progress.result and scores.append(progress.result.score),
-        calibrate=False,
-    )
+    threads = torch.get_num_threads()
+    torch.set_num_threads(1)  # As in a trial. More threads add numbers up in another order.
+    try:
+        train(
+            start.model.with_settings(settings),
+            start.dataset,
+            plan.split,
+            exam=plan.exam,
+            callback=lambda progress: progress.result and scores.append(progress.result.score),
+            calibrate=False,
+        )
+    finally:
+        torch.set_num_threads(threads)
     return scores
 
 
