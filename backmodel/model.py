@@ -92,7 +92,7 @@ class Model:
         """Run the stages that depend on no task. Words are kept in half precision to save room,
         except while training."""
         parts, order = [], []
-        for windows in _batches(texts.lengths, self.device):
+        for windows in self._batches(texts.lengths):
             words, pooled = self.network.encode(texts.batch(windows, self.device))
             vectors = words.vectors[words.mask]
             lengths = np.minimum(texts.lengths[windows], words.mask.shape[1])
@@ -104,14 +104,17 @@ class Model:
         by_window = Encoded.join(parts).take(np.argsort(np.concatenate(order)))
         return replace(by_window, windows=texts.windows)
 
-
-def _batches(lengths: Indices, device: torch.device) -> Iterator[Indices]:
-    """Windows of like length. A CPU pays for every padded token, and a GPU for every batch."""
-    most_tokens, least_tokens = (2048, 256) if device.type == "cpu" else (32768, 32768)
-    order = np.argsort(-lengths, kind="stable")
-    while len(order):
-        longest = lengths[order[0]]
-        room = order[: max(1, most_tokens // longest)]
-        size = max(int((lengths[room] > 0.75 * longest).sum()), least_tokens // longest)
-        yield order[:size]
-        order = order[size:]
+    def _batches(self, lengths: Indices) -> Iterator[Indices]:
+        """Windows of like length. A CPU pays for every padded token, and a GPU for every batch."""
+        most_tokens, least_tokens = 2048, 256
+        if self.device.type != "cpu":
+            most_tokens = least_tokens = 32768
+        elif self.network.embedder.packs and self.network.training:
+            most_tokens = least_tokens = 4096
+        order = np.argsort(-lengths, kind="stable")
+        while len(order):
+            longest = lengths[order[0]]
+            room = order[: max(1, most_tokens // longest)]
+            size = max(int((lengths[room] > 0.75 * longest).sum()), least_tokens // longest)
+            yield order[:size]
+            order = order[size:]

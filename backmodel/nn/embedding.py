@@ -9,6 +9,8 @@ import torch
 from torch import Tensor, nn
 from torch.nn.attention import SDPBackend, sdpa_kernel
 
+from backmodel.nn.packing import Packing
+
 
 class Embedder(nn.Module, ABC):
     """Its table of tokens is always frozen: a tuned table favours the words seen in training."""
@@ -18,6 +20,11 @@ class Embedder(nn.Module, ABC):
     @property
     @abstractmethod
     def table(self) -> nn.Embedding: ...
+
+    @property
+    def packs(self) -> bool:
+        """Whether padding costs it nothing, so that texts of any lengths can share a batch."""
+        return False
 
     @abstractmethod
     def forward(self, inputs: Tensor, mask: Tensor) -> Tensor:
@@ -72,7 +79,20 @@ class Transformer(Embedder):
         # On a CPU, the fused attention kernel's backward pass in bfloat16 takes half of a step.
         plain = inputs.is_cpu and torch.is_grad_enabled()
         with sdpa_kernel(SDPBackend.MATH) if plain else nullcontext():
-            states: Tensor = self.model(inputs_embeds=inputs, attention_mask=mask).last_hidden_state
+            if not self.packs:
+                return self._states(inputs, mask)
+            rows = Packing.of(mask)
+            return rows.unpack(self._states(rows.pack(inputs), rows.allowed, rows.positions))
+
+    @property
+    def packs(self) -> bool:
+        # Other architectures number their positions in other ways.
+        return self.table.weight.is_cpu and self.model.config.model_type == "bert"
+
+    def _states(self, inputs: Tensor, mask: Tensor, positions: Tensor | None = None) -> Tensor:
+        given = {} if positions is None else {"position_ids": positions}
+        output = self.model(inputs_embeds=inputs, attention_mask=mask, **given)
+        states: Tensor = output.last_hidden_state
         return states
 
     def blueprint(self) -> dict[str, Any]:

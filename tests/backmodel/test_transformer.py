@@ -2,6 +2,7 @@
 
 import pytest
 import torch
+from torch.testing import assert_close
 
 from backmodel import Classifier
 from backmodel import checkpoint as checkpoints
@@ -59,6 +60,16 @@ def test_padding_changes_no_score(model):
     (alone,) = model.classify(["Will it rain?"], labels=LABELS)
     padded, _ = model.classify(["Will it rain?", "word " * 60], labels=LABELS)
     assert padded.scores == pytest.approx(alone.scores, abs=1e-4)
+
+
+@pytest.mark.parametrize("lengths", [[3], [9, 2, 30, 5, 64, 17, 33], [100, 4, 4, 61]])
+def test_packed_texts_get_the_states_of_padded_ones(start, lengths):
+    embedder = start.network.embedder
+    mask = torch.arange(max(lengths)) < torch.tensor(lengths)[:, None]
+    ids = torch.randint(1000, 9000, mask.shape, generator=torch.Generator().manual_seed(0))
+    padded = embedder.model(input_ids=ids, attention_mask=mask).last_hidden_state
+    assert embedder.packs
+    assert_close(embedder(embedder.table(ids), mask)[mask], padded[mask], atol=1e-4, rtol=0)
 
 
 def test_a_subject_at_the_end_of_2000_words_counts(model):
