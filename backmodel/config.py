@@ -60,7 +60,7 @@ class Settings(Validated):
     shots: int = Field(2, ge=1)
     steps: int = Field(300, ge=0)
     learning_rate: float = Field(1e-4, gt=0)
-    anchor: float = Field(2.0, ge=0)  # how hard texts are held to their pretrained vectors
+    tuned_layers: float = Field(0.5, ge=0, le=1)  # `tuned` only: a share, from the input up
     averaging: float = Field(0.98, ge=0, lt=1)  # the decay of the weights' moving average
     validate_every: int = Field(50, ge=1)
     patience: int = Field(1, ge=0)
@@ -81,7 +81,6 @@ _PAPER = {
     "shots": 1,
     "steps": 30_000,
     "learning_rate": 0.1,
-    "anchor": 0,
     "averaging": 0,
     "validate_every": 1_000,
     "patience": 0,

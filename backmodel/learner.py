@@ -7,7 +7,6 @@ from typing import Any
 
 import torch
 from torch import Tensor, nn
-from torch.nn.functional import cosine_similarity
 
 from backmodel.data.dataset import Dataset
 from backmodel.data.episodes import Episode, TrainingSampler
@@ -34,9 +33,6 @@ class Learner:
         self.dataset = dataset
         self.averaged = replace(start, network=copy.deepcopy(start.network)).to_best_device()
         self._model = replace(start, network=copy.deepcopy(start.network).train()).to_best_device()
-        # A relation is not what an encoder was pretrained to see, so there is nothing to keep.
-        anchored = settings.anchor > 0 and not start.network.entities
-        self._anchor = copy.deepcopy(self._model) if anchored else None
         self._optimizer = self._model.network.optimizer()
         self._rates = [group["lr"] for group in self._optimizer.param_groups]
         self._sampler = TrainingSampler(
@@ -57,8 +53,6 @@ class Learner:
             losses = [
                 share * self._loss(pool, view, names, generator) for view, names, share in views
             ]
-            if self._anchor:
-                losses.append(self.settings.anchor * self._drift(self._anchor, pool, episode.rows))
         loss = torch.stack(losses).sum()
         self._optimizer.zero_grad()
         loss.backward()
@@ -80,15 +74,6 @@ class Learner:
         negatives = draw_negatives(support.classes, generator)
         gamma, lambda_ = self.settings.gamma, self.settings.lambda_
         return back_loss(scores, targets, support.classes, negatives, gamma, lambda_)
-
-    def _drift(self, anchor: Model, pool: Pool, rows: list[int]) -> Tensor:
-        """How far texts have moved from where the untrained encoder puts them, as 1 − cosine.
-
-        Penalising it keeps what the encoder knows of matters that this data never asks about.
-        """
-        with torch.no_grad(), self._precision():
-            before = anchor.encode(self.dataset.tokens.take(rows, first_window=True))
-        return 1 - cosine_similarity(pool.take(rows).pooled, before.pooled).mean()
 
     def _average(self) -> None:
         current = tuned_weights(self._model.network)

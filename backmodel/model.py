@@ -13,6 +13,7 @@ from backmodel.baselines.frozen import Frozen
 from backmodel.config import Settings
 from backmodel.nn.calibration import Calibration
 from backmodel.nn.embedding import Embedder
+from backmodel.nn.entities import EXTRA_TOKENS
 from backmodel.nn.network import Network
 from backmodel.nn.paper import PaperBack
 from backmodel.nn.tensors import Encoded, Indices, starts_of
@@ -56,7 +57,7 @@ class Model:
     @classmethod
     def create(cls, settings: Settings, *, entities: bool = False) -> "Model":
         """An untrained model, on the CPU. This is the one step that may download anything."""
-        tokenizer, embedder = load_pretrained(settings)
+        tokenizer, embedder = load_pretrained(settings, EXTRA_TOKENS if entities else 0)
         return cls(build_network(embedder, settings, entities), tokenizer)
 
     def with_settings(self, settings: Settings) -> "Model":

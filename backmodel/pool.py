@@ -36,7 +36,4 @@ class Pool:
         return Matcher(self.model, self.encoded, self.sources(episode, use_names=use_names))
 
     def queries(self, episode: Episode) -> Encoded:
-        return self.take(episode.query_rows)
-
-    def take(self, rows: Iterable[int]) -> Encoded:
-        return self.encoded.take([self._position[row] for row in rows])
+        return self.encoded.take([self._position[row] for row in episode.query_rows])

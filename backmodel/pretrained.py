@@ -16,13 +16,14 @@ from backmodel.tokenization import Tokenizer
 UNKNOWN = "<unknown word>"
 
 
-def load_pretrained(settings: Settings) -> tuple[Tokenizer, Embedder]:
+def load_pretrained(settings: Settings, spare: int = 0) -> tuple[Tokenizer, Embedder]:
+    """`spare` is how many tokens the network may add to a window."""
     path = Path(settings.encoder).expanduser()
-    backend, embedder = _word_vectors(path) if path.is_file() else _transformer(settings)
+    backend, embedder = _word_vectors(path) if path.is_file() else _transformer(settings, spare)
     return Tokenizer(backend, settings.max_tokens, settings.max_windows), embedder
 
 
-def _transformer(settings: Settings) -> tuple[tokenizers.Tokenizer, Embedder]:
+def _transformer(settings: Settings, spare: int) -> tuple[tokenizers.Tokenizer, Embedder]:
     from transformers import AutoModel, AutoTokenizer
     from transformers.utils import logging
 
@@ -39,9 +40,9 @@ def _transformer(settings: Settings) -> tuple[tokenizers.Tokenizer, Embedder]:
         ) from error
     if model.config.is_encoder_decoder:
         raise SettingsError(f"{settings.encoder} has a decoder. Set `encoder` to an encoder alone.")
-    if settings.max_tokens > tokenizer.model_max_length:
+    if settings.max_tokens > (most := tokenizer.model_max_length - spare):
         raise SettingsError(
-            f"{settings.encoder} reads at most {tokenizer.model_max_length} tokens at once. "
+            f"{settings.encoder} reads at most {most} tokens of a text at once. "
             "Lower max_tokens: longer texts are read in several windows."
         )
     return tokenizer.backend_tokenizer, Transformer(model)

@@ -1,7 +1,7 @@
 """Texts to windows of token ids."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -9,6 +9,7 @@ import tokenizers
 import torch
 from numpy.typing import ArrayLike, NDArray
 
+from backmodel.nn.entities import MARKS
 from backmodel.nn.tensors import Indices, Role, Tokens, runs, starts_of
 from backmodel.records import Span, Text
 
@@ -25,20 +26,22 @@ class Tokenized:
     lengths: Indices  # [windows]
     windows: Indices  # [texts], how many each has
     truncated: NDArray[np.bool_]  # [texts]
+    marks: Indices  # [roles], as in `Tokens`
 
     def take(self, texts: ArrayLike, *, first_window: bool = False) -> Self:
         chosen = np.asarray(texts, dtype=np.int64)
         windows = np.ones_like(chosen) if first_window else self.windows[chosen]
         rows = runs(starts_of(self.windows)[chosen], windows)
-        starts, lengths = self.starts[rows], self.lengths[rows]
-        return type(self)(self.ids, self.roles, starts, lengths, windows, self.truncated[chosen])
+        starts, lengths, truncated = self.starts[rows], self.lengths[rows], self.truncated[chosen]
+        return replace(self, starts=starts, lengths=lengths, windows=windows, truncated=truncated)
 
     def batch(self, windows: Indices, device: torch.device) -> Tokens:
         positions = np.arange(self.lengths[windows].max())
         mask = positions < self.lengths[windows, None]
         index = self.starts[windows, None] + positions * mask
         ids, roles = self.ids[index].astype(np.int64), self.roles[index].astype(np.int64) * mask
-        return Tokens(*(torch.as_tensor(part, device=device) for part in (ids, mask, roles)))
+        parts = (ids, mask, roles, self.marks.copy())
+        return Tokens(*(torch.as_tensor(part, device=device) for part in parts))
 
 
 class Word(NamedTuple):
@@ -60,6 +63,9 @@ class Tokenizer:
         inside = [at for at, sequence in enumerate(probe.sequence_ids) if sequence is not None]
         self._opening: list[int] = probe.ids[: inside[0]]
         self._closing: list[int] = probe.ids[inside[-1] + 1 :]
+        self._marks = np.zeros(len(Role), np.int64)
+        for role, mark in MARKS.items():
+            self._marks[role] = backend.encode(mark, add_special_tokens=False).ids[-1]
 
     def __reduce__(self) -> tuple[type[Self], tuple[tokenizers.Tokenizer, int, int]]:
         return type(self), (self.backend, self.max_tokens, self.max_windows)
@@ -75,10 +81,10 @@ class Tokenizer:
                 for cut in cuts:
                     # A text of no tokens at all still needs one position to be pooled over.
                     window = (self._opening + all_ids[cut] + self._closing) or [0]
-                    marks = np.zeros(len(window), np.int8)
-                    marks[len(self._opening) :][: cut.stop - cut.start] = all_roles[cut]
+                    parts = np.zeros(len(window), np.int8)
+                    parts[len(self._opening) :][: cut.stop - cut.start] = all_roles[cut]
                     ids.append(np.array(window, np.int32))
-                    roles.append(marks)
+                    roles.append(parts)
                 windows.append(len(cuts))
                 truncated.append(cuts[-1].stop - cuts[0].start < len(all_ids))
         lengths = np.array([len(window) for window in ids], np.int64)
@@ -89,6 +95,7 @@ class Tokenizer:
             lengths,
             np.array(windows, np.int64),
             np.array(truncated, np.bool_),
+            self._marks,
         )
 
     def words(self, text: Text, window: int) -> list[Word]:

@@ -61,7 +61,6 @@ def tiny_settings(vectors_file):
         "validate_every": 10,
         "learning_rate": 0.02,
         "averaging": 0.5,
-        "anchor": 0.1,
         "patience": 3,
     }
 

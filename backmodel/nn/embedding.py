@@ -26,6 +26,9 @@ class Embedder(nn.Module, ABC):
         """Whether padding costs it nothing, so that texts of any lengths can share a batch."""
         return False
 
+    def tune_lowest(self, share: float) -> None:
+        """Train only this share of its layers, if it has any, counting from the input."""
+
     @abstractmethod
     def forward(self, inputs: Tensor, mask: Tensor) -> Tensor:
         """Turn rows of `table` [B, T, ·] into word vectors [B, T, width]."""
@@ -70,6 +73,13 @@ class Transformer(Embedder):
     def table(self) -> nn.Embedding:
         table: nn.Embedding = self.model.get_input_embeddings()
         return table
+
+    def tune_lowest(self, share: float) -> None:
+        depth = self.model.config.num_hidden_layers
+        for stack in self.model.modules():
+            if isinstance(stack, nn.ModuleList) and len(stack) == depth:
+                for number, layer in enumerate(stack):
+                    layer.requires_grad_(number < share * depth)
 
     def train(self, mode: bool = True) -> "Transformer":
         # Dropout stays off: on a CPU its random numbers take a third of a step.

@@ -32,11 +32,12 @@ class Kind(IntEnum):
 
 
 class Tokens(NamedTuple):
-    """A batch of windows, padded on the right. Each field is [B, T]."""
+    """A batch of windows, padded on the right."""
 
-    ids: Tensor
-    mask: Tensor
-    roles: Tensor
+    ids: Tensor  # [B, T]
+    mask: Tensor  # [B, T]
+    roles: Tensor  # [B, T]
+    marks: Tensor  # [roles], the id of the token that marks each role
 
 
 class Words(NamedTuple):

@@ -18,6 +18,7 @@ from torch.nn.functional import normalize
 from backmodel.config import Settings
 from backmodel.nn.attention import dot_products
 from backmodel.nn.embedding import Embedder
+from backmodel.nn.entities import fenced
 from backmodel.nn.network import Network, Scorer
 from backmodel.nn.pooling import class_mix, class_softmax, class_sum, masked_mean
 from backmodel.nn.tensors import Encoded, Kind, Role, Scores, Support, Tokens, Words
@@ -33,7 +34,7 @@ FADE = 0.05  # over this much cosine, a support's word match fades out at the sh
 # How many examples each kind of support is worth when training starts.
 PRIORS = {
     Kind.EXAMPLE: 1,
-    Kind.NAME: 0.4,
+    Kind.NAME: 1.2,
     Kind.PROMPT: 1.2,
     Kind.DESCRIPTION: 1.5,
     Kind.RELATED: 0.8,
@@ -47,29 +48,26 @@ def _logarithm(value: float) -> nn.Parameter:
 class TunedBack(Network):
     def __init__(self, embedder: Embedder, settings: Settings, entities: bool) -> None:
         super().__init__(embedder, settings, entities)
-        if entities:
-            self.markers = nn.Embedding(len(Role), embedder.table.embedding_dim, Role.NONE)
-            nn.init.zeros_(self.markers.weight)
+        embedder.tune_lowest(settings.tuned_layers)
         self.project = nn.Linear(embedder.width, min(WORD_WIDTH, embedder.width), bias=False)
         nn.init.orthogonal_(self.project.weight)
         self.log_priors = nn.Parameter(torch.tensor([PRIORS[kind] for kind in Kind]).log())
         self.log_beta = _logarithm(2.5)
         self.log_ridge = _logarithm(0.7)
         self.log_w = _logarithm(0.4)
-        self.log_tau = _logarithm(15)
+        self.log_tau = _logarithm(10)
         self.chance_match = nn.Parameter(torch.tensor(0.2))  # what any two texts' words reach
 
     def encode(self, tokens: Tokens) -> tuple[Words, Tensor]:
-        inputs = self.embedder.table(tokens.ids)
-        if self.entities:
-            inputs = inputs + self.markers(tokens.roles)
-        states = self.embedder(inputs, tokens.mask).float()  # Eq. 1-3
-        mean = masked_mean(states, tokens.mask)
+        read, places = fenced(tokens) if self.entities else (tokens, None)
+        states = self.embedder(self.embedder.table(read.ids), read.mask).float()  # Eq. 1-3
+        mean = masked_mean(states, read.mask)
         parts = [mean]
-        if self.entities:
+        if places is not None:
             for role in (Role.HEAD, Role.TAIL):
-                span = tokens.roles == role
+                span = read.roles == role
                 parts.append(torch.where(span.any(1, True), masked_mean(states, span), mean))
+            states = states.take_along_dim(places[..., None], 1)
         pooled = normalize(torch.cat([normalize(part, dim=-1) for part in parts], -1), dim=-1)
         # Less the text's mean, a word holds what the pooled vector does not already say.
         return self._merge(self.project(states - mean[:, None]).float(), tokens.mask), pooled

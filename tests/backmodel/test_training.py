@@ -15,7 +15,7 @@ from backmodel.records import Text
 from backmodel.training import refit, train
 from tests.conftest import TOPICS, topic_words
 
-PAPER = {"preset": "paper", "hidden": 16, "learning_rate": 0.1, "averaging": 0, "anchor": 0}
+PAPER = {"preset": "paper", "hidden": 16, "learning_rate": 0.1, "averaging": 0}
 
 
 @pytest.fixture(scope="module")
@@ -55,14 +55,6 @@ def test_switching_off_a_part_changes_a_trained_models_scores(trained, corpus, p
 @pytest.mark.parametrize("change", [{"gamma": 3}, {"lambda": 5}])
 def test_gamma_and_lambda_change_what_it_learns(trained, train_tiny, corpus, change):
     assert np.abs(scores(trained, corpus) - scores(train_tiny(change), corpus)).max() > 0.1
-
-
-def test_the_anchor_holds_texts_near_their_pretrained_vectors(trained, train_tiny, start, corpus):
-    tokens = start.tokenizer(corpus.texts)
-    before, loose, held = (
-        model.encode(tokens).pooled.cpu() for model in (start, trained, train_tiny({"anchor": 10}))
-    )
-    assert (before * loose).sum(1).mean() < (before * held).sum(1).mean() < 1
 
 
 @pytest.mark.parametrize("settings", [{}, PAPER])

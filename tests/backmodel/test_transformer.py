@@ -1,5 +1,6 @@
 """The default encoder, for real. Nothing else in these tests needs it."""
 
+import numpy as np
 import pytest
 import torch
 from torch.testing import assert_close
@@ -11,6 +12,7 @@ from backmodel.data.dataset import Dataset
 from backmodel.data.splits import split_classes
 from backmodel.errors import SettingsError
 from backmodel.model import Model
+from backmodel.nn.entities import fenced
 from backmodel.records import Text
 from backmodel.training import train
 
@@ -45,6 +47,30 @@ def test_only_the_tuned_preset_moves_the_encoder(start, corpus, tmp_path, preset
     checkpoints.save(trained, tmp_path)
     request = ["my card is late"], [("no card yet", "card"), ("will it rain", "weather")]
     assert Classifier.load(tmp_path).classify(*request) == Classifier(trained).classify(*request)
+
+
+@pytest.mark.parametrize(("share", "layers"), [(0, ""), (0.5, "012"), (1, "012345")])
+def test_the_lowest_layers_are_the_tuned_ones(start, share, layers):
+    encoder = start.with_settings(Settings(tuned_layers=share)).network.embedder.model.encoder
+    tuned = {name.split(".")[1] for name, p in encoder.named_parameters() if p.requires_grad}
+    assert tuned == set(layers)
+
+
+def test_entities_are_read_between_marks(start):
+    text = "Ada was born in Greater London"
+    relations = [(0, 3), (16, 30)], [(24, 30), (0, 3)], [(16, 30), (24, 30)], []
+    texts = start.tokenizer([*(Text(text, *spans) for spans in relations), Text("born in")])
+    tokens = texts.batch(np.arange(5), torch.device("cpu"))
+    marked, places = fenced(tokens)
+    decode = start.tokenizer.backend.decode
+    assert [decode(ids[mask].tolist()) for ids, mask in zip(*marked[:2], strict=True)] == [
+        "@ ada @ was born in # greater london #",
+        "# ada # was born in greater @ london @",
+        "ada was born in @ greater @ # london #",
+        "ada was born in greater london",
+        "born in",
+    ]
+    assert torch.equal(marked.ids.gather(1, places), tokens.ids)
 
 
 def test_a_harmless_rewording_keeps_the_label(model):
@@ -99,6 +125,7 @@ def test_a_special_token_in_a_text_is_only_text(start):
     assert ids.count(start.tokenizer.backend.token_to_id("[SEP]")) == 1
 
 
-def test_a_window_wider_than_the_encoders_is_refused():
+@pytest.mark.parametrize(("max_tokens", "entities"), [(513, False), (512, True)])
+def test_a_window_wider_than_the_encoders_is_refused(max_tokens, entities):
     with pytest.raises(SettingsError, match="Lower max_tokens"):
-        Model.create(Settings(max_tokens=5000))
+        Model.create(Settings(max_tokens=max_tokens), entities=entities)

@@ -1,0 +1,31 @@
+"""Showing an encoder where a relation's entities are, as in "@ Ada @ was born in # London #".
+
+Tokens that the encoder already knows do this far better than a learned embedding of the roles.
+"""
+
+import torch
+from torch import Tensor
+
+from backmodel.nn.tensors import Role, Tokens
+
+MARKS = {Role.HEAD: "@", Role.TAIL: "#"}
+EXTRA_TOKENS = 2 * len(MARKS)
+
+
+def fenced(tokens: Tokens) -> tuple[Tokens, Tensor]:
+    """The windows with a mark on each side of each span, and where their tokens went [B, T]."""
+    count, width = tokens.ids.shape
+    roles = tokens.roles.new_tensor([role for role in MARKS for _ in range(2)])
+    sides = tokens.roles.new_tensor([-1, 1] * len(MARKS))
+    spans = tokens.roles[:, None] == roles[:, None]  # [B, marks, T]
+    positions = torch.arange(width, device=roles.device).float().expand(count, width)
+    outermost = (positions[:, None] * sides[:, None]).masked_fill(~spans, -torch.inf).amax(-1)
+
+    present = spans.any(-1)
+    ids = torch.cat([tokens.ids, tokens.marks[roles] * present], 1)
+    mask = torch.cat([tokens.mask, present], 1)
+    all_roles = torch.cat([tokens.roles, roles * present], 1)
+    places = torch.cat([positions, sides * (outermost + 0.25)], 1).masked_fill(~mask, torch.inf)
+    order = places.argsort(dim=1, stable=True)
+    ids, mask, all_roles = (part.gather(1, order) for part in (ids, mask, all_roles))
+    return Tokens(ids, mask, all_roles, tokens.marks), order.argsort(dim=1)[:, :width]
