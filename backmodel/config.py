@@ -56,14 +56,14 @@ class Settings(Validated):
 
     gamma: float = Field(0.4, ge=0)
     lambda_: float = Field(1.0, ge=0, alias="lambda")
-    ways: int = Field(10, ge=2)
-    shots: int = Field(2, ge=1)
+    ways: int = Field(15, ge=2)
+    shots: int = Field(3, ge=1)
     steps: int = Field(300, ge=0)
     learning_rate: float = Field(1e-4, gt=0)
     tuned_layers: float = Field(0.5, ge=0, le=1)  # `tuned` only: a share, from the input up
     averaging: float = Field(0.98, ge=0, lt=1)  # the decay of the weights' moving average
     validate_every: int = Field(50, ge=1)
-    patience: int = Field(1, ge=0)
+    patience: int = Field(2, ge=0)
     mixed_precision: bool = True
     seed: int = Field(0, ge=0, lt=2**32)
 
@@ -78,6 +78,7 @@ _PAPER = {
     "max_tokens": 128,
     "max_windows": 1,
     "gamma": 1.0,
+    "ways": 10,
     "shots": 1,
     "steps": 30_000,
     "learning_rate": 0.1,
@@ -117,7 +118,7 @@ class Exam(Validated):
     )
     episodes: int = Field(40, ge=2)
     queries: int = Field(40, ge=1, description="In an episode, shared among its classes")
-    texts: int = Field(600, ge=4, description="Episodes are drawn from about this many texts")
+    texts: int = Field(600, ge=4, description="About how many texts of a source are drawn on")
     seed: int = Field(0, ge=0)
 
 

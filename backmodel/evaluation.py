@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
+from itertools import cycle, islice
 from typing import NamedTuple
 
 import numpy as np
@@ -12,11 +13,13 @@ from numpy.typing import NDArray
 from backmodel.config import Condition, Exam
 from backmodel.data.corpus import Corpus
 from backmodel.data.dataset import Dataset
-from backmodel.data.episodes import Episode, draw_episode, sample_rows
+from backmodel.data.episodes import Episode, by_corpus, draw_episode, sample_rows
 from backmodel.data.phrases import folded, listed
 from backmodel.errors import DataError
 from backmodel.model import Model
 from backmodel.pool import Pool
+
+FEWEST_WAYS_APART = 5  # a source with this many held-out classes gets episodes of its own
 
 
 class Interval(NamedTuple):
@@ -83,19 +86,22 @@ def exam_episodes(
     """The exam's episodes. They do not depend on any model.
 
     Conditions with the same shots get the same episodes. One that needs more rows than the classes
-    have is left out.
+    have is left out. Sources count equally, however many classes they have.
     """
     most_shots = max(condition.shots for condition in exam.conditions)
-    each = max(exam.texts // max(len(classes), 1), most_shots + 2)
-    sample = sample_rows(corpus, classes, each, exam.seed)
+    samples = [
+        sample_rows(corpus, group, max(exam.texts // len(group), most_shots + 2), exam.seed)
+        for group in by_corpus(corpus, sorted(classes), min(exam.ways, FEWEST_WAYS_APART))
+    ]
     episodes = {}
     for condition in exam.conditions:
-        rows = {label: rows for label, rows in sample.items() if len(rows) > condition.shots}
-        if len(rows) >= 2:
-            rng = np.random.default_rng([exam.seed, condition.shots])
-            shots = [condition.shots] * min(exam.ways, len(rows))
+        shots = condition.shots
+        enough = [{c: rows for c, rows in some.items() if len(rows) > shots} for some in samples]
+        if usable := [rows for rows in enough if len(rows) >= 2]:
+            rng = np.random.default_rng([exam.seed, shots])
             episodes[condition] = [
-                draw_episode(rows, shots, exam.queries, rng) for _ in range(exam.episodes)
+                draw_episode(rows, [shots] * min(exam.ways, len(rows)), exam.queries, rng)
+                for rows in islice(cycle(usable), exam.episodes)
             ]
     if not episodes:
         fewest = min(condition.shots for condition in exam.conditions)
@@ -128,7 +134,8 @@ def sit(model: Model, dataset: Dataset, classes: Sequence[str], exam: Exam) -> E
         asked = [len(episode.targets) for episode in drawn]
         by_condition[condition.name] = 1 - np.array(list(map(len, wrong))) / asked
         mistakes += [mistake for found in wrong for mistake in found]
-    return ExamResult(by_condition, max(len(e[0].classes) for e in episodes.values()), mistakes)
+    ways = max(len(episode.classes) for drawn in episodes.values() for episode in drawn)
+    return ExamResult(by_condition, ways, mistakes)
 
 
 def _mistakes(pool: Pool, episode: Episode, condition: Condition) -> list[Mistake]:

@@ -14,7 +14,7 @@ from backmodel.data import Corpus, load_corpus
 from backmodel.data.dataset import Dataset
 from backmodel.data.splits import split_classes
 from backmodel.model import Model
-from backmodel.training import train
+from backmodel.training import refit, train
 
 
 @cache
@@ -61,6 +61,16 @@ class Bench:
             checkpoint.save(model, folder)
             cost = {"step": model.record.step, "core_seconds": round(time.process_time() - began)}
             self.result(f"training {tag}", lambda: cost)
+        return checkpoint.load(folder)
+
+    def refit(self, name: str) -> Model:
+        """The default model trained again on all of `name`'s classes, as by `sweep --refit`."""
+        folder = self.out / "models" / f"{name},refit"
+        if not folder.exists():
+            corpus = self.corpus(name)
+            start = Model.create(Settings(), entities=corpus.has_entities)
+            dataset = Dataset.build(corpus, start.tokenizer)
+            checkpoint.save(refit(start, self.model(name), dataset), folder)
         return checkpoint.load(folder)
 
     def result(self, key: str, measure: Callable[[], Any]) -> Any:

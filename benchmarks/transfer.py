@@ -65,12 +65,12 @@ def zero_shot(bench: Bench) -> str:
         [name, *bench.result(f"zero-shot {name}", partial(_zero_shot, bench, name))]
         for name in bench.chosen(sets)
     ]
-    headings = ["Frozen, bare name", "Frozen, name in a sentence", "BACK", "BACK with a tree"]
-    return table(["Data", "Labels", *headings, "Names also in training"], rows)
+    models = ["Frozen", "Frozen, name in a sentence", "BACK", "Refit", "Refit with a tree"]
+    return table(["Data", "Labels", *models, "Names trained on, BACK / refit"], rows)
 
 
 def _zero_shot(bench: Bench, name: str) -> list[object]:
-    corpus, model = bench.corpus(name), bench.model(GENERAL)
+    corpus, model, refit = bench.corpus(name), bench.model(GENERAL), bench.refit(GENERAL)
     names = bench.classes(name) if corpus.given_splits else tuple(corpus.rows_by_label)
     rows = [row for label in names for row in corpus.rows_by_label[label]]
     rows = rows[:: -(-len(rows) // MOST_ROWS)]
@@ -80,11 +80,11 @@ def _zero_shot(bench: Bench, name: str) -> list[object]:
     bare = [Label(label) for label in names]
     # A code for a name is not read, which leaves the sentence as the label's only support.
     sentences = [Label(str(way), PROMPT.format(label)) for way, label in enumerate(names)]
-    tasks = [(frozen(), bare), (frozen(), sentences), (model, bare)]
-    if name in TREES:
-        tasks.append((model, [Label(label, related=TREES[name][label]) for label in names]))
-    cells = [percent(_accuracy(corpus, names, *task)) for task in tasks]
-    return [len(names), *[*cells, ""][:4], ", ".join(seen_by(model, names)) or "none"]
+    trees = [Label(label, related=TREES[name][label]) for label in names] if name in TREES else []
+    tasks = [(frozen(), bare), (frozen(), sentences), (model, bare), (refit, bare), (refit, trees)]
+    cells = [percent(_accuracy(corpus, names, *task)) if task[1] else "" for task in tasks]
+    seen = [", ".join(seen_by(trained, names)) or "none" for trained in (model, refit)]
+    return [len(names), *cells, " / ".join(seen)]
 
 
 def _accuracy(corpus: Corpus, names: Sequence[str], model: Model, labels: list[Label]) -> float:

@@ -64,23 +64,29 @@ def sample_rows(corpus: Corpus, classes: Sequence[str], each: int, seed: int) ->
     return {c: rng.permutation(corpus.rows_by_label[c])[:each].tolist() for c in sorted(classes)}
 
 
-class TrainingSampler:
-    """Training episodes. Each depends on the seed and its step alone, so training can resume.
+def by_corpus(corpus: Corpus, classes: Sequence[str], fewest: int) -> list[Sequence[str]]:
+    """The sets of classes that take turns to supply an episode: one for each source.
 
-    An episode's classes come from one corpus, where that has enough: classes of different corpora
-    are too easy to tell apart.
+    Classes of different sources are too easy to tell apart, so they are mixed only in the turn of
+    a source that has fewer than `fewest`.
     """
+    groups: dict[str | None, list[str]] = {}
+    for label in classes:
+        groups.setdefault(corpus.origins.get(label), []).append(label)
+    return [group if len(group) >= fewest else classes for group in groups.values()]
+
+
+class TrainingSampler:
+    """Training episodes. Each depends on the seed and its step alone, so training can resume."""
 
     def __init__(
         self, corpus: Corpus, classes: Sequence[str], ways: int, shots: int, seed: int
     ) -> None:
-        usable = {c: corpus.rows_by_label[c] for c in classes if len(corpus.rows_by_label[c]) > 1}
+        rows = corpus.rows_by_label
+        usable = [label for label in classes if len(rows[label]) > 1]
         if len(usable) < 2:
             raise DataError("Training needs two classes of two rows or more. Add labelled rows.")
-        by_origin: dict[str | None, dict[str, list[int]]] = {}
-        for label, rows in usable.items():
-            by_origin.setdefault(corpus.origins.get(label), {})[label] = rows
-        self.groups = [rows if len(rows) >= ways else usable for rows in by_origin.values()]
+        self.groups = [{c: rows[c] for c in group} for group in by_corpus(corpus, usable, ways)]
         self.ways, self.shots, self.seed = min(ways, len(usable)), shots, seed
 
     def draw(self, step: int, queries: int) -> Episode:

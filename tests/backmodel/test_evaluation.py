@@ -10,9 +10,11 @@ from backmodel import Classifier
 from backmodel import checkpoint as checkpoints
 from backmodel.cli import main
 from backmodel.config import Exam
+from backmodel.data import Corpus
 from backmodel.data.dataset import Dataset
 from backmodel.data.splits import split_classes
 from backmodel.evaluation import Interval, exam_episodes, sit
+from backmodel.records import Text
 
 
 @pytest.fixture
@@ -52,6 +54,15 @@ def test_an_exam_gives_the_scores_that_the_classifier_gives(checkpoint, corpus):
                 metrics.accuracy_score(truth, [p.label for p in task.classify(texts)])
             )
         assert result.by_condition[condition.name] == pytest.approx(accuracies)
+
+
+@pytest.mark.parametrize(("second", "its_episode"), [(5, "b" * 5), (2, "a" * 8 + "b" * 2)])
+def test_sources_take_turns_in_an_exam_and_only_a_small_one_is_mixed(second, its_episode):
+    classes = [f"a{n}" for n in range(8)] + [f"b{n}" for n in range(second)]
+    corpus = Corpus([Text("x")] * len(classes) * 8, classes * 8, origins={c: c[0] for c in classes})
+    for episodes in exam_episodes(corpus, classes, Exam(episodes=4)).values():
+        sources = ["".join(sorted(label[0] for label in episode.classes)) for episode in episodes]
+        assert sources == ["a" * 8, its_episode] * 2
 
 
 def test_train_then_evaluate(run, corpus_file, tiny_settings, tmp_path):
