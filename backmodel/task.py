@@ -8,12 +8,13 @@ import torch
 
 from backmodel import explanation
 from backmodel.cache import OVERHEAD_BYTES, SupportCache
+from backmodel.clauses import clauses
 from backmodel.errors import InputError
 from backmodel.inputs import TextLike, as_texts
-from backmodel.matching import Matcher, Source
+from backmodel.matching import Matcher, Source, Verdict
 from backmodel.model import Model
 from backmodel.names import label_texts
-from backmodel.nn.tensors import Kind
+from backmodel.nn.tensors import Indices, Kind
 from backmodel.records import Example, Label, Prediction, Text
 
 BATCH = 256  # texts whose encodings are held at once
@@ -152,6 +153,7 @@ class Task:
             encoded = self._model.encode(tokens)
         verdict = matcher(encoded)
         if options.multi_label:
+            verdict = self._with_clauses(verdict, texts, tokens.windows, matcher)
             scores = verdict.alone.double().sigmoid()
         else:
             scores = verdict.choice.double().softmax(1)
@@ -172,3 +174,22 @@ class Task:
                 )
             label, truncated = next(iter(chosen), None), bool(tokens.truncated[row])
             yield Prediction(label, chosen, dict(pairs[: options.top_k]), truncated, evidence)
+
+    @torch.no_grad()
+    def _with_clauses(
+        self, whole: Verdict, texts: list[Text], windows: Indices, matcher: Matcher
+    ) -> Verdict:
+        """Give each label its best score in the text or in any clause, since two subjects in one
+        vector weaken each other. A longer text's windows already keep its subjects apart."""
+        found = [
+            (row, clause)
+            for row, text in enumerate(texts)
+            if windows[row] == 1
+            for clause in clauses(text)
+        ]
+        if not found:
+            return whole
+        rows, parts = zip(*found, strict=True)
+        alone = matcher(self._model.encode(self._model.tokenizer(parts))).alone
+        owners = torch.tensor(rows, device=alone.device)[:, None].expand_as(alone)
+        return whole._replace(alone=whole.alone.scatter_reduce(0, owners, alone, "amax"))

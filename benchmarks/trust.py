@@ -17,6 +17,7 @@ from backmodel.data.episodes import Episode, Rows, draw_episode, sample_rows
 from backmodel.evaluation import sit
 from backmodel.label_report import draw_examples
 from backmodel.pool import Pool
+from backmodel.records import Text
 from benchmarks.bench import Bench, percent, relabelled, table
 
 SETS = ("banking77", "clinc150", "huffpost")
@@ -121,6 +122,7 @@ def none_or_several(bench: Bench) -> str:
     return table(["Measure", "Result"], bench.result("abstain", partial(_abstain, bench)).items())
 
 
+@torch.no_grad()
 def _abstain(bench: Bench) -> dict[str, str]:
     """CLINC150's held-out classes with 5 examples each, against its out-of-scope rows."""
     model, corpus = bench.model("clinc150"), bench.corpus("clinc150")
@@ -133,10 +135,10 @@ def _abstain(bench: Bench) -> dict[str, str]:
     strangers = [
         row["text"] for row in outside if (row["partition"] == "test") == (bench.split == "test")
     ]
-    task = Classifier(model).prepare(examples)
+    matcher = Classifier(model).prepare(examples).matcher(use_names=True)
     inside, out = (
-        np.array([max(p.scores.values()) for p in task.classify(texts, multi_label=True, top_k=1)])
-        for texts in ([corpus.texts[row] for row in asked], strangers)
+        matcher(model.encode(model.tokenizer(texts))).fit.cpu().numpy()
+        for texts in ([corpus.texts[row] for row in asked], list(map(Text, strangers)))
     )
     auroc = roc_auc_score([1] * len(inside) + [0] * len(out), [*inside, *out])
     threshold = model.calibration.abstain_threshold

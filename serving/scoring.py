@@ -20,12 +20,13 @@ Outcome = list[Prediction] | Exception
 def estimate(served: Served, job: Job) -> tuple[float, float]:
     """The seconds that `job` should take: to prepare its label set, and to classify its texts."""
     classifier, pace = served.classifier, served.pace
+    readings = 2 if job.options.multi_label else 1  # whole, and clause by clause
     if name := job.label_set.task:  # It was timed by itself, comparisons included.
-        return 0, _named(served, name).query_pace * query_tokens(classifier, job.texts)
+        return 0, readings * _named(served, name).query_pace * query_tokens(classifier, job.texts)
     supports = supports_of(job.label_set)
     return (
         pace.support * support_tokens(classifier, supports),
-        pace.query * query_tokens(classifier, job.texts, len(supports)),
+        readings * pace.query * query_tokens(classifier, job.texts, len(supports)),
     )
 
 

@@ -59,6 +59,16 @@ def test_a_label_scored_on_its_own_ignores_the_other_labels(model, corpus):
     assert among.scores["billing"] == pytest.approx(alone.scores["billing"], abs=1e-5)
 
 
+@pytest.mark.parametrize("joint", [". ", ", ", " and ", "\n", "。"])
+def test_each_of_two_subjects_scores_at_least_as_it_does_alone(model, joint):
+    parts = ["my billings is billinged", "the shippinger was shippings"]
+    texts = ["weather", joint.join(parts), *parts]
+    _, both, billing, shipping = model.classify(texts, EXAMPLES, LABELS, multi_label=True)
+    assert set(both.labels) == {"billing", "shipping"}
+    assert both.scores["billing"] > billing.scores["billing"] - 1e-4
+    assert both.scores["shipping"] > shipping.scores["shipping"] - 1e-4
+
+
 def test_thresholds_and_top_k(model):
     task = model.prepare(EXAMPLES, LABELS)
     (everything,) = task.classify(["billings"], multi_label=True, threshold=0, top_k=1)

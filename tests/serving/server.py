@@ -16,7 +16,7 @@ import pytest
 from tests import stack
 
 KEY = "a-key-for-tests"
-TEXTS = ["my billings is billinged", "the shippings was shippinged"]
+TEXTS = ["my billing is billings billinged", "the shipping was shippings shippinged"]
 LABELS = ["billing", "shipping"]
 EXAMPLES = [
     {"text": "billinger and billingful", "label": "billing"},
