@@ -101,7 +101,7 @@ def calibration(bench: Bench) -> str:
             ::3
         ]
         task = Classifier(bench.model("banking77")).prepare(
-            draw_examples(corpus, shots, 0, asked), corpus.rows_by_label
+            draw_examples(corpus, shots, 0, asked), list(corpus.rows_by_label)
         )
         found = task.classify([corpus.texts[row] for row in asked], top_k=1)
         right = [p.label == corpus.labels[row] for p, row in zip(found, asked, strict=True)]
