@@ -1,6 +1,8 @@
 """SetFit, on the same encoder. It needs the `benchmarks` extra."""
 
+import sys
 import tempfile
+from contextlib import redirect_stdout
 
 import numpy as np
 from datasets import Dataset
@@ -18,7 +20,7 @@ def setfit_accuracy(corpus: Corpus, episode: Episode) -> float:
     texts = [corpus.texts[row].text for rows in episode.support for row in rows]
     ways = [way for way, rows in enumerate(episode.support) for _ in rows]
     model = SetFitModel.from_pretrained(DEFAULT_ENCODER)
-    with tempfile.TemporaryDirectory() as scratch:
+    with tempfile.TemporaryDirectory() as scratch, redirect_stdout(sys.stderr):
         arguments = TrainingArguments(
             output_dir=scratch,
             num_iterations=ITERATIONS,
