@@ -54,8 +54,16 @@ def run_trial(
             )
     except BackmodelError as error:
         reporter.fail(str(error))
-    except (MemoryError, torch.OutOfMemoryError) as error:
-        reporter.fail(f"Out of memory. {error}".strip())
+    except (MemoryError, RuntimeError) as error:
+        if not _is_out_of_memory(error):
+            raise
+        reporter.fail(f"Out of memory. Lower ways, shots or max_tokens.\n{error}".strip())
+
+
+def _is_out_of_memory(error: Exception) -> bool:
+    """On a CPU, torch raises a plain RuntimeError."""
+    typed = isinstance(error, MemoryError | torch.OutOfMemoryError)
+    return typed or "DefaultCPUAllocator" in str(error)
 
 
 def reported_trial(result: dict[str, Any]) -> Trial:

@@ -2,6 +2,7 @@
 
 import logging
 import os
+import re
 import time
 from contextlib import suppress
 from pathlib import Path
@@ -11,6 +12,7 @@ import optuna
 import ray
 from ray import tune
 from ray.tune.search import ConcurrencyLimiter
+from rich.text import Text
 
 from sweeps.cluster import Resources, another_sweep_is_running
 from sweeps.config import Budget
@@ -114,7 +116,7 @@ class Clerk(tune.Callback):
 
     def on_trial_recover(self, iteration: int, trials: list[Any], trial: Any, **info: Any) -> None:
         record = self._record_of(trial)
-        self._board.say(f"Trial {record.number} lost its worker, and will resume on another.")
+        self._board.say(f"Trial {record.number} lost its worker or hit an error, and will resume.")
         self._commit(record.but(status="stopped"))
 
     def on_trial_error(self, iteration: int, trials: list[Any], trial: Any, **info: Any) -> None:
@@ -168,9 +170,9 @@ def _is_out_of_time(seconds: float, budget: Budget) -> bool:
 
 
 def _cause(trial: Any) -> str:
-    """Why Tune gave up on `trial`: the end of its last error."""
-    log = Path(trial.error_file).read_text()
+    """Why Tune gave up on `trial`: a line for the terminal, and then its last error in full."""
+    log = Text.from_ansi(Path(trial.error_file).read_text()).plain
     last = log.rpartition("Failure # ")[2].partition("\n")[2].strip()
     if "died unexpectedly" in last:
-        return f"Its worker died {RETRIES + 1} times, as one does when memory runs out. {last}"
-    return last
+        return f"Its worker died {RETRIES + 1} times, as one does when memory runs out.\n{last}"
+    return "\n".join([*re.findall(r"^[\w.]+(?:Error|Exception)\b.*", last, re.M)[-1:], last])

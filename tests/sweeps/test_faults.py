@@ -86,6 +86,15 @@ def test_a_trial_fails_alone_and_if_all_fail_the_champion_stands(user, tiny_sett
     user.assert_mlflow_is_complete("hopeless")
 
 
+def test_a_trial_that_is_refused_memory_fails_at_once_and_says_so(user, tiny_settings, tmp_path):
+    settings = {**tiny_settings, "preset": "paper", "steps": 1}
+    user.config = write_config(tmp_path / "c.toml", settings, {"hidden": [10**12, 4]})
+    assert user.result("--trials", 2)["winner"]["params"]["hidden"] == 4
+    [run] = user.runs("tags.trial = '0'")
+    assert run.data.tags["cause"].startswith("Out of memory.")
+    assert len(user.ledger().trials[0].attempts) == 1
+
+
 def test_a_trial_that_the_kernel_keeps_killing_fails_alone(user):
     """SIGKILL is how a process learns that the machine is out of memory."""
     driver = user.start(*LONG, "--trials", 2, "--json")
