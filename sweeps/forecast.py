@@ -6,7 +6,7 @@ from statistics import fmean
 from sweeps.config import Budget
 from sweeps.records import Trial
 
-SHARE_BEFORE_PRUNING = 0.6  # Of its steps, what a trial runs on average. Used until three end.
+SHARE_BEFORE_PRUNING = 0.35  # Of its steps, what a trial runs on average. Used until three end.
 EXAMS_AT_THE_END = 8
 
 
@@ -25,7 +25,12 @@ def seconds_left(
     if budget.minutes:
         limits.append(60 * budget.minutes - spent)
     if budget.trials:
-        open_ = [max(0, full.get(t.number, typical) - t.seconds) for t in trials if not t.has_ended]
+        # Few trials run to their last step. One that outlasts the others may reach the next rung.
+        open_ = [
+            max(0, min(full.get(t.number, typical), max(typical, 2 * t.seconds)) - t.seconds)
+            for t in trials
+            if not t.has_ended
+        ]
         work = sum(open_) + typical * max(0, budget.trials - len(trials))
         exam = min(trial.validations[0].seconds for trial in timed)
         limits.append(max([work / max(1, workers), *open_]) + EXAMS_AT_THE_END * exam)

@@ -21,6 +21,13 @@ def test_the_time_left_is_the_work_left_over_the_workers_and_then_the_last_exams
     assert left == pytest.approx((15 + 6 * 35) / 2 + EXAMS_AT_THE_END * 5)
 
 
+def test_a_running_trial_is_expected_to_end_as_early_as_the_others_did():
+    pruned = [make_trial(number, [0.5, 0.6, 0.7], "pruned") for number in range(3)]  # 35 s each
+    young = make_trial(3, [0.5, 0.6], "running").but(steps=1000)  # 20 s so far
+    left = seconds_left([*pruned, young], 10, Budget(4, None), 60, workers=2)
+    assert left == pytest.approx(20 + EXAMS_AT_THE_END * 5)
+
+
 def test_the_time_left_is_within_the_budget():
     assert seconds_left([make_trial(0, [0.5, 0.6, 0.7])], 10, Budget(1000, 2), 100, 2) == 20
 
