@@ -41,7 +41,8 @@ def serve_until_stopped(
         ExitStack() as until_exit,
         connect(address, home=config.home, metrics_port=metrics_port) as cluster,
     ):
-        signal.signal(signal.SIGTERM, signal.default_int_handler)
+        for stop in (signal.SIGINT, signal.SIGTERM):  # A script's `&` hands SIGINT down ignored.
+            signal.signal(stop, signal.default_int_handler)
         if cluster.private:
             _require_resources(config)
         serve.start(http_options={"host": host, "port": port})

@@ -4,6 +4,7 @@ import json
 import os
 import secrets
 import shutil
+import signal
 import subprocess
 import sys
 import tempfile
@@ -27,6 +28,8 @@ for _name in ("RAY_ADDRESS", "RAY_API_SERVER_ADDRESS", "MLFLOW_TRACKING_URI", "B
 os.environ.update(
     embedded.PRIVATE, RAY_AUTH_TOKEN=secrets.token_hex(32), AWS_EC2_METADATA_DISABLED="true"
 )
+# Tests stop servers with SIGINT, which a run in the background would hand down ignored.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 
 # `ray start --address` cannot stay on loopback, so nodes join as those of ray.cluster_utils do.
 _JOIN = """
