@@ -14,6 +14,7 @@ from backmodel.config import Settings
 from backmodel.inputs import ExampleLike, LabelLike, TextLike, as_examples, as_labels, as_texts
 from backmodel.model import Model
 from backmodel.nn.calibration import Calibration
+from backmodel.quantization import fastest
 from backmodel.records import Prediction, Text
 from backmodel.task import Task
 
@@ -71,9 +72,11 @@ class Classifier:
     ) -> "Classifier":
         """Load a checkpoint folder, an MLflow address, or "untuned": the default encoder alone.
 
-        `exact` asks for full precision, whatever the default. Today the two are the same.
+        On a CPU, its encoder runs in 8 bits if that cost it under 0.3 points on its validation
+        classes. `exact` keeps full precision.
         """
-        return cls(*open_model(model, home, tracking_uri))
+        loaded, name, version = open_model(model, home, tracking_uri)
+        return cls(loaded if exact else fastest(loaded), name, version)
 
     def prepare(
         self,
@@ -124,6 +127,7 @@ class Classifier:
             "version": self.version,
             "modes": sorted(self.modes),
             "entities": model.network.entities,
+            "precision": model.network.embedder.precision,
             "calibrated": model.calibration != Calibration(),
             "abstain_threshold": model.calibration.abstain_threshold,
             "settings": model.settings.as_dict(),

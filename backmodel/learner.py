@@ -1,6 +1,7 @@
 """One step of learning, and the state that steps leave behind."""
 
 import copy
+import math
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from typing import Any
@@ -14,6 +15,7 @@ from backmodel.errors import TrainingError
 from backmodel.matching import gather_support
 from backmodel.model import Model
 from backmodel.nn.losses import back_loss, draw_negatives
+from backmodel.nn.tensors import on
 from backmodel.pool import Pool
 
 PAPER_QUERIES = 5
@@ -23,6 +25,17 @@ LARGEST_GRADIENT = 5.0
 
 def tuned_weights(network: nn.Module) -> dict[str, Tensor]:
     return {name: p.detach() for name, p in network.named_parameters() if p.requires_grad}
+
+
+def mixed_precision(model: Model) -> torch.autocast:
+    """The encoder runs in bfloat16 where the hardware has it. Scores never do."""
+    if model.device.type == "cuda":
+        native = torch.cuda.is_bf16_supported(including_emulation=False)
+    else:
+        native = any(torch.cpu.get_capabilities().get(f) for f in ("avx512_bf16", "amx_bf16"))
+    return torch.autocast(
+        model.device.type, torch.bfloat16, native and model.settings.mixed_precision
+    )
 
 
 class Learner:
@@ -39,16 +52,17 @@ class Learner:
             dataset.corpus, classes, settings.ways, settings.shots, settings.seed
         )
 
+    def episode(self, number: int) -> Episode:
+        queries = self._sampler.ways if self._model.network.reads_names else PAPER_QUERIES
+        return self._sampler.draw(number, queries)
+
     def step(self, number: int) -> tuple[float, int]:
         """Learn from the episode of this number, from 1. Returns its loss and its texts' count."""
-        rotate = self._model.network.reads_names
-        episode = self._sampler.draw(number, self._sampler.ways if rotate else PAPER_QUERIES)
+        episode, rotate = self.episode(number), self._model.network.reads_names
         with torch.random.fork_rng(devices=[]):
             generator = torch.manual_seed(self.settings.seed * 1_000_003 + number)
-            with self._precision():
+            with mixed_precision(self._model):
                 pool = Pool(self._model, self.dataset, [episode])
-            if not pool.encoded.pooled.isfinite().all():
-                raise self._diverged(number)
             views = _views(episode) if rotate else [(episode, False, 1.0)]
             losses = [
                 share * self._loss(pool, view, names, generator) for view, names, share in views
@@ -57,20 +71,22 @@ class Learner:
         self._optimizer.zero_grad()
         loss.backward()
         norm = nn.utils.clip_grad_norm_(self._model.network.parameters(), LARGEST_GRADIENT)
-        if not (loss + norm).isfinite():
-            raise self._diverged(number)
         for group, rate in zip(self._optimizer.param_groups, self._rates, strict=True):
             group["lr"] = rate * min(1, number / WARMUP_STEPS)
         self._optimizer.step()
         self._average()
-        return loss.item(), len(episode.rows)
+        # The one value that is read back, so a GPU has the whole step queued before any wait.
+        value = loss.detach().where(norm.isfinite(), torch.nan).item()
+        if not math.isfinite(value):
+            raise self._diverged(number)
+        return value, len(episode.rows)
 
     def _loss(
         self, pool: Pool, episode: Episode, use_names: bool, generator: torch.Generator
     ) -> Tensor:
         support = gather_support(pool.encoded, pool.sources(episode, use_names=use_names))
         scores = self._model.network.adapt(support)(pool.queries(episode))
-        targets = torch.tensor(episode.targets, device=self._model.device)
+        targets = on(self._model.device, episode.targets)
         negatives = draw_negatives(support.classes, generator)
         gamma, lambda_ = self.settings.gamma, self.settings.lambda_
         return back_loss(scores, targets, support.classes, negatives, gamma, lambda_)
@@ -79,15 +95,6 @@ class Learner:
         current = tuned_weights(self._model.network)
         for name, average in tuned_weights(self.averaged.network).items():
             average.lerp_(current[name], 1 - self.settings.averaging)
-
-    def _precision(self) -> torch.autocast:
-        """The encoder runs in bfloat16 where the hardware has it. Scores never do."""
-        device = self._model.device.type
-        if device == "cuda":
-            native = torch.cuda.is_bf16_supported(including_emulation=False)
-        else:
-            native = any(torch.cpu.get_capabilities().get(f) for f in ("avx512_bf16", "amx_bf16"))
-        return torch.autocast(device, torch.bfloat16, native and self.settings.mixed_precision)
 
     def _diverged(self, step: int) -> TrainingError:
         return TrainingError(

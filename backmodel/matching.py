@@ -10,7 +10,7 @@ from torch import Tensor
 from backmodel.model import Model
 from backmodel.nn.calibration import Features, rescale
 from backmodel.nn.pooling import class_softmax, class_sum
-from backmodel.nn.tensors import Encoded, Kind, Support, runs, starts_of
+from backmodel.nn.tensors import Encoded, Kind, Support, on, runs, starts_of
 
 MOST_FLOATS = 2**24  # in a batch of queries' largest tensors
 OPENING_WINDOWS = 4  # the nth window counts 1/n, down to this
@@ -40,11 +40,9 @@ def gather_support(encoded: Encoded, sources: Sequence[Source]) -> Support:
     """`sources` are in order of class, and leave no class out."""
     texts, ways, kinds = np.array(sources, np.int64).T
     chosen = encoded.take(texts)
-    classes, kinds = (
-        torch.as_tensor(np.repeat(values, chosen.windows), device=encoded.pooled.device)
-        for values in (ways, kinds)
-    )
-    return Support(chosen, classes, kinds, _shares(chosen), int(ways[-1]) + 1)
+    classes, kinds = np.repeat(ways, chosen.windows), np.repeat(kinds, chosen.windows)
+    device, sizes = encoded.pooled.device, np.bincount(classes)
+    return Support(chosen, on(device, classes), on(device, kinds), _shares(chosen), sizes)
 
 
 def _shares(texts: Encoded) -> Tensor:
@@ -52,7 +50,7 @@ def _shares(texts: Encoded) -> Tensor:
     positions = runs(np.ones_like(texts.windows), texts.windows)
     worth = 1 / np.minimum(positions, OPENING_WINDOWS)
     totals = np.add.reduceat(worth, starts_of(texts.windows))
-    return texts.pooled.new_tensor(worth / np.repeat(totals, texts.windows))
+    return on(texts.pooled.device, (worth / np.repeat(totals, texts.windows)).astype(np.float32))
 
 
 class Matcher:
@@ -92,7 +90,6 @@ def _over_windows(scores: Tensor, queries: Encoded) -> Tensor:
     """[windows, N] gives [texts, N]. Each class listens most to the windows that speak of it."""
     if len(scores) == len(queries):
         return scores
-    owners = torch.as_tensor(np.repeat(np.arange(len(queries)), queries.windows))
-    owners = owners.to(scores.device)
+    owners = on(scores.device, np.repeat(np.arange(len(queries)), queries.windows))
     weights = class_softmax(scores.T + _shares(queries).log(), owners, len(queries))
     return class_sum(weights * scores.T, owners, len(queries)).T

@@ -16,7 +16,7 @@ from backmodel.nn.embedding import Embedder
 from backmodel.nn.entities import EXTRA_TOKENS
 from backmodel.nn.network import Network
 from backmodel.nn.paper import PaperBack
-from backmodel.nn.tensors import Encoded, Indices, starts_of
+from backmodel.nn.tensors import Encoded, Indices, on, runs, starts_of
 from backmodel.nn.tuned import TunedBack
 from backmodel.pretrained import load_pretrained
 from backmodel.tokenization import Tokenized, Tokenizer
@@ -37,7 +37,10 @@ def build_network(embedder: Embedder, settings: Settings, entities: bool) -> Net
 
 @dataclass(frozen=True)
 class Record:
-    """What a model was trained on. `refit` means all classes, with none held out."""
+    """What a model was trained on. `refit` means all classes, with none held out.
+
+    `int8_cost` is the validation accuracy that it lost with an 8-bit encoder, if that was tried.
+    """
 
     training_classes: tuple[str, ...] = ()
     fingerprint: str | None = None
@@ -45,6 +48,7 @@ class Record:
     refit: bool = False
     step: int = 0
     validation: float | None = None
+    int8_cost: float | None = None
 
 
 @dataclass(frozen=True)
@@ -95,8 +99,10 @@ class Model:
         parts, order = [], []
         for windows in self._batches(texts.lengths):
             words, pooled = self.network.encode(texts.batch(windows, self.device))
-            vectors = words.vectors[words.mask]
-            lengths = np.minimum(texts.lengths[windows], words.mask.shape[1])
+            width = words.mask.shape[1]
+            lengths = np.minimum(texts.lengths[windows], width)
+            kept = on(self.device, runs(width * np.arange(len(windows)), lengths))
+            vectors = words.vectors.flatten(0, 1).index_select(0, kept)
             stored = vectors if self.network.training else vectors.half()
             parts.append(
                 Encoded(stored, pooled, starts_of(lengths), lengths, np.ones_like(lengths))

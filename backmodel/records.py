@@ -58,7 +58,8 @@ class Prediction:
 
     def as_dict(self) -> dict[str, Any]:
         """The prediction as JSON values. `evidence` is there only if it was asked for."""
-        fields = asdict(self)
-        if self.evidence is None:
-            del fields["evidence"]
+        # `asdict` would copy each score by itself, which takes longer than classifying.
+        fields = {**vars(self), "labels": list(self.labels), "scores": dict(self.scores)}
+        if (evidence := fields.pop("evidence")) is not None:
+            fields["evidence"] = list(map(asdict, evidence))
         return fields

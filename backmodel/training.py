@@ -19,6 +19,7 @@ from backmodel.data.splits import ClassSplit
 from backmodel.evaluation import ExamResult, Mistake, sit
 from backmodel.learner import Learner, tuned_weights
 from backmodel.model import Model, Record
+from backmodel.quantization import with_int8_cost
 
 STATE = "training.pt"
 
@@ -122,19 +123,26 @@ def train(
         if progress.done:
             break
     best = progress.best_model()
-    return calibration.calibrate(best, dataset, split.val) if calibrate else best
+    return finish(best, dataset, split.val) if calibrate else best
+
+
+def finish(model: Model, dataset: Dataset, classes: Sequence[str]) -> Model:
+    """Ready a model for use, on its validation classes: calibrate it, and try it in 8 bits."""
+    return with_int8_cost(calibration.calibrate(model, dataset, classes), dataset, classes)
 
 
 def refit(start: Model, winner: Model, dataset: Dataset) -> Model:
     """Train `winner`'s settings again, from `start`'s encoder, on every class.
 
-    No class is left to validate on, so it takes the winner's number of steps and its calibration.
+    No class is left to validate on, so it takes the winner's number of steps, its calibration and
+    what 8 bits cost it.
     """
     classes = list(dataset.corpus.rows_by_label)
     learner = Learner(start.with_settings(winner.settings), dataset, classes)
     for step in range(1, winner.record.step + 1):
         learner.step(step)
-    record = replace(_record(dataset, classes), refit=True, step=winner.record.step)
+    inherited = {"step": winner.record.step, "int8_cost": winner.record.int8_cost}
+    record = replace(_record(dataset, classes), refit=True, **inherited)
     return replace(learner.averaged, calibration=winner.calibration, record=record)
 
 

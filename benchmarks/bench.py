@@ -49,7 +49,10 @@ class Bench:
         return classes
 
     def model(self, name: str, **changes: Any) -> Model:
-        """The model trained on `name` with these changes to the default settings."""
+        return checkpoint.load(self.trained(name, **changes))
+
+    def trained(self, name: str, **changes: Any) -> Path:
+        """The folder of the model trained on `name` with these changes to the default settings."""
         settings = Settings.of(changes)
         changed = sorted(settings.as_dict().items() - Settings().as_dict().items())
         tag = ",".join([name, *(f"{key}={Path(str(value)).name}" for key, value in changed)])
@@ -61,7 +64,7 @@ class Bench:
             checkpoint.save(model, folder)
             cost = {"step": model.record.step, "core_seconds": round(time.process_time() - began)}
             self.result(f"training {tag}", lambda: cost)
-        return checkpoint.load(folder)
+        return folder
 
     def refit(self, name: str) -> Model:
         """The default model trained again on all of `name`'s classes, as by `sweep --refit`."""

@@ -2,6 +2,7 @@
 
 import sys
 import tempfile
+from collections.abc import Sequence
 from contextlib import redirect_stdout
 
 import numpy as np
@@ -15,10 +16,7 @@ from backmodel.data.episodes import Episode
 ITERATIONS = 5  # positive and negative pairs drawn for each example
 
 
-def setfit_accuracy(corpus: Corpus, episode: Episode) -> float:
-    """Fit SetFit on the episode's supports, and score it on the queries."""
-    texts = [corpus.texts[row].text for rows in episode.support for row in rows]
-    ways = [way for way, rows in enumerate(episode.support) for _ in rows]
+def fit_setfit(texts: Sequence[str], labels: Sequence[int | str]) -> SetFitModel:
     model = SetFitModel.from_pretrained(DEFAULT_ENCODER)
     with tempfile.TemporaryDirectory() as scratch, redirect_stdout(sys.stderr):
         arguments = TrainingArguments(
@@ -29,6 +27,13 @@ def setfit_accuracy(corpus: Corpus, episode: Episode) -> float:
             report_to="none",
             show_progress_bar=False,
         )
-        Trainer(model, arguments, Dataset.from_dict({"text": texts, "label": ways})).train()
+        Trainer(model, arguments, Dataset.from_dict({"text": texts, "label": labels})).train()
+    return model
+
+
+def setfit_accuracy(corpus: Corpus, episode: Episode) -> float:
+    """Fit SetFit on the episode's supports, and score it on the queries."""
+    texts = [corpus.texts[row].text for rows in episode.support for row in rows]
+    model = fit_setfit(texts, [way for way, rows in enumerate(episode.support) for _ in rows])
     predicted = model.predict([corpus.texts[row].text for row in episode.query_rows], as_numpy=True)
     return float(np.mean(predicted == episode.targets))

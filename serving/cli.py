@@ -30,6 +30,10 @@ def serve(
         bool,
         typer.Option("--allow-anonymous", help="Listen beyond loopback without BACKMODEL_API_KEY."),
     ] = False,
+    haproxy: Annotated[
+        bool,
+        typer.Option("--haproxy", help="A faster proxy, which listens on every interface."),
+    ] = False,
     limit: Annotated[
         list[str] | None,
         typer.Option(
@@ -57,7 +61,7 @@ def serve(
 ) -> None:
     """Serve a model over HTTP until stopped, and follow it when it changes."""
     from serving.config import Limits, ServerConfig, parse_pairs
-    from serving.server import serve_until_stopped
+    from serving.haproxy import check_haproxy, haproxy_mode
 
     config = ServerConfig.of(
         {
@@ -76,4 +80,9 @@ def serve(
             "allow_anonymous": allow_anonymous,
         }
     )
-    serve_until_stopped(config.anchored(), host, port, address, metrics_port)
+    if haproxy:
+        check_haproxy(address, allow_anonymous)
+    with haproxy_mode(haproxy):
+        from serving.server import serve_until_stopped
+
+        serve_until_stopped(config.anchored(), host, port, address, metrics_port)

@@ -8,12 +8,11 @@ import time
 from collections.abc import Sequence
 
 from backmodel import checkpoint
-from backmodel.calibration import calibrate
 from backmodel.config import Exam
 from backmodel.data import Corpus
 from backmodel.evaluation import ExamResult, paired, sit
 from backmodel.model import Model
-from backmodel.training import refit
+from backmodel.training import finish, refit
 from sweeps.ledger import model_folder, winner_folder
 from sweeps.plan import Plan, Start, Starts, structure
 from sweeps.records import Comparison, Confusion, Finalist, Gain, Marks, Trial, Verdict
@@ -46,7 +45,7 @@ def judge(
     if earlier and (earlier.winner.trial, earlier.winner.step) == (winner.number, winner.best_step):
         test, confusions = earlier.test, earlier.confusions
     else:
-        model = calibrate(load(model_folder(folder, winner)), start.dataset, plan.split.val)
+        model = finish(load(model_folder(folder, winner)), start.dataset, plan.split.val)
         save(model, winner_folder(folder, winner.number, winner.best_step))
         tested = sit(model, start.dataset, plan.split.test, plan.exam)
         test = _beside_baseline(tested, start, plan.split.test, plan.exam)

@@ -72,6 +72,7 @@ class Trial(Record):
     cause: str | None = None
     step: int = 0
     seconds: float = 0.0
+    compute_seconds: float = 0.0  # of those, in training and validation
     texts_seen: int = 0
     validations: tuple[Validation, ...] = ()
     best_step: int = 0

@@ -89,6 +89,7 @@ class Reporter:
         self.trial = self.trial.but(
             step=progress.step,
             seconds=time.monotonic() - self._began,
+            compute_seconds=progress.seconds,
             texts_seen=progress.texts_seen,
             status="finished" if progress.done else "running",
         )

@@ -14,6 +14,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import psutil
+import pytest
 
 from infra import embedded
 from infra.services import LOOPBACK, free_port, service
@@ -30,6 +31,11 @@ os.environ.update(
 )
 # Tests stop servers with SIGINT, which a run in the background would hand down ignored.
 signal.signal(signal.SIGINT, signal.default_int_handler)
+
+only_on_loopback = pytest.mark.skipif(
+    [name for name, stats in psutil.net_if_stats().items() if stats.isup] != ["lo"],
+    reason="HAProxy listens on every interface: run this under `unshare --net`",
+)
 
 # `ray start --address` cannot stay on loopback, so nodes join as those of ray.cluster_utils do.
 _JOIN = """

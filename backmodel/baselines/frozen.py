@@ -29,7 +29,7 @@ class Frozen(Network):
 
         def score(queries: Encoded) -> Scores:
             logits = TEMPERATURE * queries.pooled @ means[0].T
-            return Scores(logits, logits, weights.expand(len(logits), -1), means, pooled[None])
+            return Scores(logits, logits, weights.expand(len(logits), -1), pooled[None])
 
         return score
 

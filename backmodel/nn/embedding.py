@@ -16,6 +16,7 @@ class Embedder(nn.Module, ABC):
     """Its table of tokens is always frozen: a tuned table favours the words seen in training."""
 
     width: int
+    precision = "float32"
 
     @property
     @abstractmethod
@@ -90,14 +91,20 @@ class Transformer(Embedder):
         plain = inputs.is_cpu and torch.is_grad_enabled()
         with sdpa_kernel(SDPBackend.MATH) if plain else nullcontext():
             if not self.packs:
-                return self._states(inputs, mask)
+                # `transformers` reads a 2-dimensional mask back from the GPU, to see if it is full.
+                return self._states(inputs, mask[:, None, None] if self.is_bert else mask)
             rows = Packing.of(mask)
             return rows.unpack(self._states(rows.pack(inputs), rows.allowed, rows.positions))
 
     @property
     def packs(self) -> bool:
-        # Other architectures number their positions in other ways.
-        return self.table.weight.is_cpu and self.model.config.model_type == "bert"
+        return self.table.weight.is_cpu and self.is_bert
+
+    @property
+    def is_bert(self) -> bool:
+        """Other architectures number their positions, and shape their layers, in other ways."""
+        config = self.model.config
+        return bool(config.model_type == "bert" and config.hidden_act == "gelu")
 
     def _states(self, inputs: Tensor, mask: Tensor, positions: Tensor | None = None) -> Tensor:
         given = {} if positions is None else {"position_ids": positions}

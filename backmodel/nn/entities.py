@@ -6,7 +6,7 @@ Tokens that the encoder already knows do this far better than a learned embeddin
 import torch
 from torch import Tensor
 
-from backmodel.nn.tensors import Role, Tokens
+from backmodel.nn.tensors import Role, Tokens, on
 
 MARKS = {Role.HEAD: "@", Role.TAIL: "#"}
 EXTRA_TOKENS = 2 * len(MARKS)
@@ -14,11 +14,11 @@ EXTRA_TOKENS = 2 * len(MARKS)
 
 def fenced(tokens: Tokens) -> tuple[Tokens, Tensor]:
     """The windows with a mark on each side of each span, and where their tokens went [B, T]."""
-    count, width = tokens.ids.shape
-    roles = tokens.roles.new_tensor([role for role in MARKS for _ in range(2)])
-    sides = tokens.roles.new_tensor([-1, 1] * len(MARKS))
+    (count, width), device = tokens.ids.shape, tokens.ids.device
+    roles = on(device, [role for role in MARKS for _ in range(2)])
+    sides = on(device, [-1, 1] * len(MARKS))
     spans = tokens.roles[:, None] == roles[:, None]  # [B, marks, T]
-    positions = torch.arange(width, device=roles.device).float().expand(count, width)
+    positions = torch.arange(width, device=device).float().expand(count, width)
     outermost = (positions[:, None] * sides[:, None]).masked_fill(~spans, -torch.inf).amax(-1)
 
     present = spans.any(-1)

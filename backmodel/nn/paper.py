@@ -1,20 +1,25 @@
 """BACK as published: the `paper` preset, Eq. 1-16."""
 
+from collections.abc import Sequence
 from functools import partial
 
+import numpy as np
 import torch
 from torch import Tensor, nn
+from torch.nn.functional import linear
 
 from backmodel.config import Settings
 from backmodel.nn.attention import Trilinear, both_ways
 from backmodel.nn.embedding import Embedder
 from backmodel.nn.network import Network, Scorer
 from backmodel.nn.pooling import class_softmax, class_sum, masked_max, masked_mean
-from backmodel.nn.tensors import Encoded, Role, Scores, Support, Tokens, Words
+from backmodel.nn.tensors import Encoded, Role, Scores, Support, Tokens, Words, on
 
 DROPOUT = 0.2
 DISTANCE_WIDTH = 5
 FARTHEST = 40
+GROUP = 12  # supports
+MOST_GROUPS = 4
 
 
 class BiLSTM(nn.Module):
@@ -29,10 +34,15 @@ class BiLSTM(nn.Module):
     def forward(self, words: Tensor, mask: Tensor) -> Tensor:
         """[B, T, inputs] gives [B, T, 2 hidden]."""
         positions = torch.arange(mask.shape[1], device=mask.device)
-        mirror = torch.where(mask, mask.sum(1, keepdim=True) - 1 - positions, positions)[..., None]
+        mirror = torch.where(mask, mask.sum(1, keepdim=True) - 1 - positions, positions)
+        mirror += mask.shape[1] * torch.arange(len(mask), device=mask.device)[:, None]
+
+        def mirrored(vectors: Tensor) -> Tensor:
+            return vectors.flatten(0, 1).index_select(0, mirror.flatten()).view(vectors.shape)
+
         onward, _ = self.onward(words)
-        backward, _ = self.backward(words.take_along_dim(mirror, 1))
-        states: Tensor = self.dropout(torch.cat([onward, backward.take_along_dim(mirror, 1)], -1))
+        backward, _ = self.backward(mirrored(words))
+        states: Tensor = self.dropout(torch.cat([onward, mirrored(backward)], -1))
         return states
 
 
@@ -84,15 +94,17 @@ class PaperBack(Network):
         return partial(self._score, support=support)
 
     def _score(self, queries: Encoded, support: Support) -> Scores:
-        classes, ways = support.classes, support.ways
-        query_words = queries.padded()
-        support_words = Words(*(part[None] for part in support.encoded.padded()))
+        classes, ways, query = support.classes, support.ways, queries.padded()
+        groups, order = _by_length(support.encoded)
+        q_words = query.vectors[:, None]
         if self.settings.bi_attention:
-            query_words, support_words = self._attend(query_words, support_words, support)
-        else:
-            query_words = Words(*(part[:, None] for part in query_words))
-        q = self._summarise(query_words).expand(-1, ways, -1)  # [Q, N, 4d]
-        instances = self._summarise(support_words).expand(len(q), -1, -1)  # [Q, S, 4d]
+            q_hats, groups = zip(*(self._attend(query, group) for group in groups), strict=True)
+            mean = class_softmax(support.shares.log()[None], classes, ways)[..., None, None]
+            q_hat = class_sum(mean * torch.cat(q_hats, 1).index_select(1, order), classes, ways)
+            q_words = self._fuse(q_words, q_hat)  # Eq. 8-9: the query as each class sees it
+        q = self._summarise(Words(q_words, query.mask[:, None])).expand(-1, ways, -1)  # [Q, N, 4d]
+        instances = torch.cat([self._summarise(group) for group in groups], 1)
+        instances = instances.index_select(1, order).expand(len(q), -1, -1)  # [Q, S, 4d]
 
         relevance = support.shares.log().expand(len(q), -1)
         if self.settings.instance_attention:
@@ -100,23 +112,25 @@ class PaperBack(Network):
         weights = class_softmax(relevance, classes, ways)
         prototypes = class_sum(weights[..., None] * instances, classes, ways)  # Eq. 14
         logits = self._h(prototypes, q)  # Eq. 15
-        return Scores(logits, logits, weights, prototypes, instances)
+        return Scores(logits, logits, weights, instances)
 
     def attention(self, query: Words, support: Words) -> Tensor:
         scores: Tensor = self.trilinear(query.vectors, support.vectors)
         return scores
 
-    def _attend(self, query: Words, words: Words, support: Support) -> tuple[Words, Words]:
-        """Eq. 4-10: the query as each class sees it [Q, N, T, d], and supports [Q, S, U, d]."""
-        over_query, over_support = both_ways(self.attention(query, words), query, words)
-        q, s = query.vectors[:, None], words.vectors
-        s_hat = over_query.mT @ q  # Eq. 6
-        mean = class_softmax(support.shares.log()[None], support.classes, support.ways)
-        each = mean[..., None, None] * (over_support @ s)
-        q_hat = class_sum(each, support.classes, support.ways)  # Eq. 8
-        q_bar = self.w1(join(q, q_hat)).relu()  # Eq. 9
-        s_bar = self.w1(join(s, s_hat)).relu()  # Eq. 10
-        return Words(q_bar, query.mask[:, None]), Words(s_bar, words.mask)
+    def _attend(self, query: Words, support: Words) -> tuple[Tensor, Words]:
+        """Eq. 4-7 and 10: Q̂ᵏ [Q, S, T, 2d], and supports as each query sees them [Q, S, U, d]."""
+        over_query, over_support = both_ways(self.attention(query, support), query, support)
+        s_hat = over_query.mT @ query.vectors[:, None]  # Eq. 6
+        s_bar = self._fuse(support.vectors, s_hat)  # Eq. 10
+        return over_support @ support.vectors, Words(s_bar, support.mask)
+
+    def _fuse(self, words: Tensor, attended: Tensor) -> Tensor:
+        """Eq. 9-10. With W₁ cut in three, the words' own part is not worked out for every pair."""
+        own, other, both = self.w1.weight.chunk(3, dim=1)
+        return (
+            linear(words, own) + linear(attended, other) + linear(words * attended, both)
+        ).relu()
 
     def _summarise(self, words: Words) -> Tensor:
         """Eq. 11-12: [Q, ·, T, d] gives [Q, ·, 4d]."""
@@ -137,6 +151,16 @@ class PaperBack(Network):
 
     def floats_per_query(self, support: Support) -> int:
         return len(support.classes) * self.settings.max_tokens * 6 * self.settings.hidden
+
+
+def _by_length(supports: Encoded) -> tuple[Sequence[Words], Tensor]:
+    """Groups [1, ·, U, D] of like length, since a CPU pays for padding, and the way back to the
+    supports' own order [S]."""
+    windows, order = supports.each_window(), np.argsort(supports.lengths, kind="stable")
+    count = np.clip(len(order) // GROUP, 1, MOST_GROUPS if supports.words.is_cpu else 1)
+    groups = [windows.take(group).padded() for group in np.array_split(order, count)]
+    batched = [Words(group.vectors[None], group.mask[None]) for group in groups]
+    return batched, on(supports.words.device, np.argsort(order))
 
 
 def _distances(entity: Tensor) -> Tensor:

@@ -17,15 +17,18 @@ def masked_max(vectors: Tensor, mask: Tensor) -> Tensor:
 
 def class_sum(values: Tensor, classes: Tensor, ways: int) -> Tensor:
     """[Q, S, ...] summed over each class's supports: [Q, N, ...]."""
-    return values.new_zeros(len(values), ways, *values.shape[2:]).index_add(1, classes, values)
+    totals = values.new_zeros(len(values), ways, *values.shape[2:])
+    if values.ndim == 2:  # `index_add` would go down the columns, several times slower
+        return totals.scatter_add(1, classes.expand_as(values), values)
+    return totals.index_add(1, classes, values)
 
 
 def class_softmax(logits: Tensor, classes: Tensor, ways: int) -> Tensor:
     """A softmax of [Q, S] over each class's supports."""
-    peaks = logits.new_full((len(logits), ways), -torch.inf)
-    peaks.scatter_reduce_(1, classes.expand_as(logits), logits.detach(), "amax")
-    weights = (logits - peaks[:, classes]).exp()
-    return weights / class_sum(weights, classes, ways)[:, classes]
+    owners, peaks = classes.expand_as(logits), logits.new_full((len(logits), ways), -torch.inf)
+    peaks.scatter_reduce_(1, owners, logits.detach(), "amax")
+    weights = (logits - peaks.gather(1, owners)).exp()
+    return weights / class_sum(weights, classes, ways).gather(1, owners)
 
 
 def class_mix(weights: Tensor, vectors: Tensor, classes: Tensor, ways: int) -> Tensor:

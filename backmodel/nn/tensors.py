@@ -47,6 +47,11 @@ class Words(NamedTuple):
     mask: Tensor
 
 
+def on(device: torch.device, values: ArrayLike) -> Tensor:
+    """The values as a tensor. A plain copy to a GPU would wait for all the work queued there."""
+    return torch.as_tensor(values).to(device, non_blocking=True)
+
+
 def starts_of(lengths: Indices) -> Indices:
     """Where each run begins, when runs of these lengths lie end to end."""
     return np.cumsum(lengths) - lengths
@@ -94,7 +99,7 @@ class Encoded:
         rows = runs(starts_of(self.windows)[chosen], self.windows[chosen])
         return type(self)(
             self.words,
-            self.pooled[rows],
+            self.pooled[on(self.pooled.device, rows)],
             self.starts[rows],
             self.lengths[rows],
             self.windows[chosen],
@@ -112,11 +117,10 @@ class Encoded:
     def padded(self, windows: Tensor | None = None) -> Words:
         """The words of every window, or of those that `windows`, of any shape, points to."""
         device = self.words.device
-        starts = torch.as_tensor(self.starts, device=device)
-        lengths = torch.as_tensor(self.lengths, device=device)
+        starts, lengths = on(device, self.starts), on(device, self.lengths)
         if windows is not None:
             starts, lengths = starts[windows], lengths[windows]
-        positions = torch.arange(int(lengths.max()), device=device)
+        positions = torch.arange(int(self.lengths.max()), device=device)
         mask = positions < lengths[..., None]
         index = starts[..., None] + positions * mask
         return Words(torch.nn.functional.embedding(index, self.words).float(), mask)
@@ -130,7 +134,11 @@ class Support:
     classes: Tensor  # [S], ascending; every class has at least one
     kinds: Tensor  # [S]
     shares: Tensor  # [S], the part that a window is of its text
-    ways: int
+    sizes: Indices  # [N], each class's number of supports
+
+    @property
+    def ways(self) -> int:
+        return len(self.sizes)
 
 
 @dataclass(frozen=True)
@@ -140,5 +148,4 @@ class Scores:
     logits: Tensor  # [Q, N], for choosing among the classes
     relatedness: Tensor  # [Q, N], where a class's score does not depend on the other classes
     weights: Tensor  # [Q, S], each support's part in its class's prototype
-    prototypes: Tensor  # [Q, N, H]
     instances: Tensor  # [Q, S, H] or [1, S, H]

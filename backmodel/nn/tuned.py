@@ -20,7 +20,8 @@ from backmodel.nn.attention import dot_products
 from backmodel.nn.embedding import Embedder
 from backmodel.nn.entities import fenced
 from backmodel.nn.network import Network, Scorer
-from backmodel.nn.pooling import class_mix, class_softmax, class_sum, masked_mean
+from backmodel.nn.pooling import class_softmax, class_sum, masked_mean
+from backmodel.nn.prototypes import Prototypes
 from backmodel.nn.tensors import Encoded, Kind, Role, Scores, Support, Tokens, Words
 from backmodel.nn.whitening import Whitening
 
@@ -90,7 +91,8 @@ class TunedBack(Network):
         whiten = None
         if self.settings.whitening:
             whiten = Whitening.of(support, priors.exp(), self.log_ridge.exp())
-        instances = whiten(pooled) if whiten else pooled  # [S, H]
+        plain = Prototypes(pooled, support)
+        whitened = Prototypes(whiten(pooled), support) if whiten else plain
 
         def score(queries: Encoded) -> Scores:
             similarity = queries.pooled @ pooled.T  # [Q, S]
@@ -98,17 +100,14 @@ class TunedBack(Network):
             if self.settings.instance_attention:
                 relevance = relevance + self.log_beta.exp() * similarity
             weights = class_softmax(relevance, classes, ways)  # Eq. 13
-            prototypes = class_mix(weights, pooled, classes, ways)  # Eq. 14
-            alone = together = _cosine(queries.pooled, prototypes)
+            alone = together = plain.cosines(weights, similarity)  # Eq. 14-15
             if whiten:
-                together = _cosine(
-                    whiten(queries.pooled), class_mix(weights, instances, classes, ways)
-                )
+                together = whitened.cosines(weights, whiten(queries.pooled) @ whitened.vectors.T)
             if self.settings.bi_attention:
                 matches = self._shortlisted_matches(queries, support.encoded, similarity)
                 together = together + self.log_w.exp() * class_sum(weights * matches, classes, ways)
             tau = self.log_tau.exp()
-            return Scores(tau * together, tau * alone, weights, prototypes, pooled[None])
+            return Scores(tau * together, tau * alone, weights, pooled[None])
 
         return score
 
@@ -158,11 +157,6 @@ class TunedBack(Network):
 
     def floats_per_query(self, support: Support) -> int:
         return 2 * super().floats_per_query(support) + 2 * SHORTLIST * WORD_SLOTS * WORD_WIDTH
-
-
-def _cosine(queries: Tensor, prototypes: Tensor) -> Tensor:
-    """Unit vectors [Q, H] against [Q, N, H]: [Q, N]."""
-    return (prototypes @ queries[..., None]).squeeze(-1) / _lengths(prototypes)
 
 
 def _lengths(vectors: Tensor) -> Tensor:

@@ -6,7 +6,7 @@ import torch
 from torch import Tensor
 from torch.nn.functional import normalize
 
-from backmodel.nn.pooling import class_mix, class_softmax
+from backmodel.nn.pooling import class_softmax, class_sum
 from backmodel.nn.tensors import Support
 
 # Taking away most of the class's mean, not all, also damps what every class has in common.
@@ -17,25 +17,30 @@ CENTRING = 0.7
 class Whitening(NamedTuple):
     """Shrinks the directions in which texts differ without their class differing."""
 
-    directions: Tensor  # [rank, H]
-    scales: Tensor  # [rank], from 0 to 1
+    into: Tensor  # [H, rank]
+    back: Tensor  # [rank, H]
 
     @classmethod
     def of(cls, support: Support, weights: Tensor, ridge: Tensor) -> "Whitening":
-        """(I + scatter / ridge)^-½, where supports count in the scatter by `weights` [S]."""
+        """A square root of (I + scatter / ridge)⁻¹. Supports count in the scatter by `weights` [S].
+
+        With scatter = AᵀA and LLᵀ = AAᵀ + ridge I, one root is I − AᵀL⁻ᵀ(L + √ridge I)⁻¹A. All
+        roots give the same cosines. This one needs no SVD, which is slow and stalls a GPU.
+        """
         with torch.no_grad():
             pooled, classes = support.encoded.pooled, support.classes
             shares = class_softmax(weights.log()[None], classes, support.ways)
-            means = class_mix(shares, pooled, classes, support.ways)[0]
-            spread = (pooled - CENTRING * means[classes]) * weights.sqrt()[:, None]
-            _, singular, directions = torch.linalg.svd(spread, full_matrices=False)
-            variances = singular.square()
+            means = class_sum(shares[..., None] * pooled, classes, support.ways)[0]
+            a = (pooled - CENTRING * means[classes]) * weights.sqrt()[:, None]
+            if len(a) > a.shape[1]:
+                a = torch.linalg.qr(a, mode="r").R  # the same scatter, in H rows
+            gram, eye = a @ a.T, torch.eye(len(a), device=a.device)
         # The mean variance keeps the ridge in proportion when there are thousands of supports.
-        return cls(
-            directions, (1 + variances / (ridge + variances.sum() / pooled.shape[1])).rsqrt()
-        )
+        ridge = ridge + gram.trace() / a.shape[1]
+        lower = torch.linalg.cholesky_ex(gram + ridge * eye).L
+        into = torch.linalg.solve_triangular(lower, a, upper=False).T
+        return cls(into, torch.linalg.solve_triangular(lower + ridge.sqrt() * eye, a, upper=False))
 
     def __call__(self, vectors: Tensor) -> Tensor:
         """[B, H] gives unit vectors [B, H]."""
-        change = (vectors @ self.directions.T * (self.scales - 1)) @ self.directions
-        return normalize(vectors + change, dim=-1)
+        return normalize(vectors - vectors @ self.into @ self.back, dim=-1)

@@ -1,6 +1,7 @@
 import numpy as np
 import pytest
 import torch
+from torch.utils._python_dispatch import TorchDispatchMode
 
 from backmodel import Classifier
 from backmodel.config import Exam, Settings
@@ -10,6 +11,7 @@ from backmodel.data.episodes import TrainingSampler
 from backmodel.data.splits import split_classes
 from backmodel.errors import DataError, TrainingError
 from backmodel.evaluation import paired, sit
+from backmodel.learner import Learner
 from backmodel.model import Model
 from backmodel.records import Text
 from backmodel.training import refit, train
@@ -139,3 +141,26 @@ def test_episodes_keep_to_one_corpus_and_take_what_small_classes_have():
         asked = [row for turn in episode.rotations() for row in turn.query_rows]
         assert sorted(asked) == sorted(set(episode.rows))
         assert all(len(set(turn.rows)) == len(turn.rows) for turn in episode.rotations())
+
+
+@pytest.mark.parametrize("entities", [False, True])
+@pytest.mark.parametrize("changes", [{}, PAPER], ids=["tuned", "paper"])
+def test_a_step_reads_back_nothing_but_its_loss(corpus, tiny_settings, changes, entities):
+    """On a GPU, each of these operations would make the host wait."""
+    waits = ("_local_scalar_dense", "nonzero", "masked_select", "_linalg_check_errors", "svd")
+    seen = []
+
+    class Watch(TorchDispatchMode):
+        def __torch_dispatch__(self, function, types, args=(), kwargs=None):
+            name = function.__name__
+            masks = name.startswith(("index.", "index_put")) and any(
+                index is not None and index.dtype == torch.bool for index in args[1]
+            )
+            seen.append(name if masks or any(wait in name for wait in waits) else None)
+            return function(*args, **kwargs or {})
+
+    model = Model.create(Settings.of({**tiny_settings, **changes}), entities=entities)
+    learner = Learner(model, Dataset.build(corpus, model.tokenizer), split_classes(corpus).train)
+    with Watch():
+        learner.step(1)
+    assert list(filter(None, seen)) == [seen[-1]] == ["_local_scalar_dense.default"]

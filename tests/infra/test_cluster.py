@@ -3,7 +3,6 @@
 import subprocess
 
 import httpx
-import psutil
 import pytest
 import yaml
 
@@ -54,10 +53,7 @@ def test_a_sweep_with_its_files_on_s3_and_its_runs_in_postgresql(
     assert list(tmp_path.glob("home/**/*.safetensors")) == []
 
 
-@pytest.mark.skipif(
-    [name for name, stats in psutil.net_if_stats().items() if stats.isup] != ["lo"],
-    reason="HAProxy listens on every interface: run this under `unshare --net`",
-)
+@stack.only_on_loopback
 def test_the_rayservices_config_serves_through_haproxy(tmp_path, checkpoint):
     registry = Registry(tmp_path / "home")
     run = registry.client.create_run(registry.experiment("tests"))

@@ -8,8 +8,16 @@ from tests import stack
 from tests.serving.server import KEY, TICKETS, register, running, serve_command
 
 
+@pytest.fixture(
+    scope="package",
+    params=["default", pytest.param("haproxy", marks=[pytest.mark.slow, stack.only_on_loopback])],
+)
+def proxy(request):
+    return request.param
+
+
 @pytest.fixture(scope="package")
-def home(tmp_path_factory):
+def home(tmp_path_factory, proxy):
     return tmp_path_factory.mktemp("serving")
 
 
@@ -28,9 +36,10 @@ def task_file(home):
 
 
 @pytest.fixture(scope="package")
-def server(home, registry, task_file):
+def server(home, registry, task_file, proxy):
     port = stack.free_port()
     flags = ["--port", port, "--task", f"tickets={task_file.name}", "--max-replicas", 1]
+    flags += ["--haproxy"] * (proxy == "haproxy")
     with running(serve_command(*flags), home, port, KEY) as server:
         stack.wait_until(lambda: server.health() and "Ctrl-C" in server.output.read_text(), 400)
         processes = stack.descendants(server.process.pid)

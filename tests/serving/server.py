@@ -53,11 +53,11 @@ class Server:
 
 
 @contextmanager
-def running(command, home, port, key=None):
+def running(command, home, port, key=None, **variables):
     """Run a `command` that serves on `port`, and stop it as Ctrl-C would."""
     url, output = f"http://127.0.0.1:{port}", home / f"server-{port}.txt"
     headers = {"Authorization": f"Bearer {key}"} if key else {}
-    environment = stack.environment(home, BACKMODEL_API_KEY=key or "")
+    environment = stack.environment(home, BACKMODEL_API_KEY=key or "", **variables)
     with (
         output.open("w") as log,
         httpx.Client(base_url=url, headers=headers, timeout=120, trust_env=False) as client,

@@ -9,6 +9,7 @@ import pytest
 import yaml
 
 from backmodel.registry import Registry
+from serving.haproxy import haproxy_variables
 from tests import stack
 from tests.serving.server import (
     EXAMPLES,
@@ -22,7 +23,7 @@ from tests.serving.server import (
 )
 
 
-def write_config(path, port, tracking_uri):
+def write_config(path, port, tracking_uri, proxy):
     """The shipped config, with short queues and quick scaling."""
     config = yaml.safe_load((stack.ROOT / "infra/serve.yaml").read_text())
     config["http_options"]["port"] = port
@@ -30,6 +31,7 @@ def write_config(path, port, tracking_uri):
     application["args"].update(
         tracking_uri=tracking_uri, max_replicas=1, limits={"seconds": 15, "queue": 8}
     )
+    application["args"]["allow_anonymous"] = proxy == "haproxy"
     application["deployments"][0]["autoscaling_config"].update(
         max_replicas=2, target_ongoing_requests=1, upscale_delay_s=0
     )
@@ -38,14 +40,15 @@ def write_config(path, port, tracking_uri):
 
 
 @pytest.fixture(scope="module")
-def cluster(tmp_path_factory, checkpoint):
+def cluster(tmp_path_factory, checkpoint, proxy):
     """It starts before there is a champion. `at_first` is what /healthz said then."""
     home, port = tmp_path_factory.mktemp("faults"), stack.free_port()
-    with ExitStack() as tracking, stack.ray_head(home, jobs=False) as head:
+    variables = haproxy_variables(home) if proxy == "haproxy" else {}
+    with ExitStack() as tracking, stack.ray_head(home, jobs=False, **variables) as head:
         tracking_uri = tracking.enter_context(stack.mlflow_server(home))
-        config = write_config(home / "serve.yaml", port, tracking_uri)
+        config = write_config(home / "serve.yaml", port, tracking_uri, proxy)
         command = [stack.BIN / "serve", "run", "--address", head.address, config]
-        with running(command, home, port) as server:
+        with running(command, home, port, **variables) as server:
             stack.wait_until(
                 lambda: server.health() == 503 and "champion" in server.client.get("/healthz").text,
                 seconds=400,

@@ -125,9 +125,9 @@ def test_the_printed_curl_works(server, home):
     assert json.loads(answer)["predictions"][0]["label"] in LABELS
 
 
-def test_only_loopback_is_listened_on_and_only_replicas_hold_torch(server):
+def test_only_loopback_is_listened_on_and_only_replicas_hold_torch(server, proxy):
     hosts = {host for host, _ in stack.listeners(stack.descendants(server.process.pid))}
-    assert hosts <= {"127.0.0.1", "::ffff:127.0.0.1", "::1"}
+    assert (hosts <= {"127.0.0.1", "::ffff:127.0.0.1", "::1"}) == (proxy == "default")
     for deployment, expected in (("ingress", False), ("episodic", True)):
         (process,) = replicas(server.process.pid, deployment)
         assert any("libtorch" in it.path for it in process.memory_maps()) == expected

@@ -31,6 +31,8 @@ def fails(tmp_path, capsys, monkeypatch):
     [
         ([], "backmodel sweep"),
         (["--host", "0.0.0.0"], "--allow-anonymous"),
+        (["--haproxy"], "--allow-anonymous"),
+        (["--haproxy", "--address", "127.0.0.1:6379"], "RAY_SERVE_ENABLE_HA_PROXY=1"),
         (["--task", "tickets"], "--task NAME=FILE"),
         (["--task", "a=x.csv", "--task", "a=y.csv"], "'a' twice"),
         (["--task", "tickets=missing.csv"], "missing.csv does not exist"),

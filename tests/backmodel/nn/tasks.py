@@ -15,10 +15,10 @@ from backmodel.tokenization import Tokenizer
 VOCABULARY = 30
 
 
-def small_model(entities=False, **settings):
+def small_model(entities=False, width=10, **settings):
     backend = Backend(models.WordLevel({str(word): word for word in range(VOCABULARY)}, "0"))
     backend.pre_tokenizer = pre_tokenizers.Whitespace()
-    vectors = torch.randn(VOCABULARY, 10, generator=torch.Generator().manual_seed(0))
+    vectors = torch.randn(VOCABULARY, width, generator=torch.Generator().manual_seed(0))
     network = build_network(WordVectors(vectors), Settings.of({"hidden": 4, **settings}), entities)
     # The training path keeps words in full precision. Dropout, in the children, stays off.
     network.training = True

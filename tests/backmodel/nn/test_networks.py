@@ -1,11 +1,16 @@
+from types import SimpleNamespace
+
+import numpy as np
 import pytest
 import torch
-from torch.nn.functional import cosine_similarity
+from torch.nn.functional import cosine_similarity, normalize
 from torch.testing import assert_close
 from torch.utils._python_dispatch import TorchDispatchMode
 
+from backmodel.nn import paper
 from backmodel.nn.attention import Trilinear
 from backmodel.nn.losses import back_loss, draw_negatives
+from backmodel.nn.prototypes import Prototypes
 from backmodel.nn.tuned import SHORTLIST, WORD_SLOTS
 from tests.backmodel.nn.tasks import random_texts, score, small_model
 
@@ -36,6 +41,29 @@ def test_a_batch_equals_its_queries_alone(settings):
     model = small_model(**settings)
     alone = [score(model, [query], SUPPORTS, CLASSES).logits for query in QUERIES]
     assert_close(score(model, QUERIES, SUPPORTS, CLASSES).logits, torch.cat(alone))
+
+
+@pytest.mark.parametrize("sizes", [[1, 3, 2], [40, 1, 5]], ids=["small classes", "a large one"])
+def test_cosines_are_those_of_the_prototypes_themselves(sizes):
+    generator = torch.Generator().manual_seed(0)
+    vectors, queries = (normalize(torch.randn(n, 8, generator=generator)) for n in (sum(sizes), 4))
+    weights = torch.rand(4, sum(sizes), generator=generator)
+    classes = torch.arange(3).repeat_interleave(torch.tensor(sizes))
+    prototypes = Prototypes(
+        vectors, SimpleNamespace(classes=classes, sizes=np.array(sizes), ways=3)
+    )
+    built = [w @ v for w, v in zip(weights.split(sizes, 1), vectors.split(sizes), strict=True)]
+    expected = torch.stack([cosine_similarity(queries, each) for each in built], 1)
+    assert (prototypes._gram is None) == (max(sizes) == 40)
+    assert_close(prototypes.cosines(weights, queries @ vectors.T), expected)
+
+
+def test_grouping_the_papers_supports_by_length_changes_no_score(monkeypatch):
+    model = small_model(preset="paper")
+    assert len(SUPPORTS) >= 2 * paper.GROUP
+    grouped = score(model, QUERIES, SUPPORTS, CLASSES)
+    monkeypatch.setattr(paper, "MOST_GROUPS", 1)
+    assert_close(vars(grouped), vars(score(model, QUERIES, SUPPORTS, CLASSES)))
 
 
 def test_the_joined_words_of_eq_4_are_never_built():

@@ -1,0 +1,37 @@
+"""The cosine of a query with prototypes that are made for it alone (Eq. 14-15)."""
+
+import torch
+from torch import Tensor
+
+from backmodel.nn.pooling import class_mix, class_sum
+from backmodel.nn.tensors import Support, on
+
+
+class Prototypes:
+    """Weighted sums of each class's unit vectors [S, H].
+
+    A cosine needs only a prototype's length and its dot product with the query. Where classes are
+    small, the length comes far sooner from their supports' dot products than from the sum itself.
+    """
+
+    def __init__(self, vectors: Tensor, support: Support) -> None:
+        self.vectors, self._classes, self._ways = vectors, support.classes, support.ways
+        self._gram: Tensor | None = None
+        largest = int(support.sizes.max())
+        if support.ways * largest**2 <= vectors.numel():
+            sizes = on(vectors.device, support.sizes)[:, None]
+            places = torch.arange(largest, device=vectors.device)
+            present = places < sizes
+            self._members = sizes.cumsum(0) - sizes + places * present  # [N, K]
+            padded = vectors[self._members] * present[..., None]
+            self._gram = padded @ padded.mT  # [N, K, K]
+
+    def cosines(self, weights: Tensor, similarity: Tensor) -> Tensor:
+        """From the supports' weights [Q, S], and their cosines with the queries [Q, S]: [Q, N]."""
+        if self._gram is None:
+            squares = class_mix(weights, self.vectors, self._classes, self._ways).square().sum(-1)
+        else:
+            by_class = weights.T.contiguous()[self._members]  # [N, K, Q]
+            squares = (self._gram @ by_class * by_class).sum(1).T
+        products = class_sum(weights * similarity, self._classes, self._ways)
+        return products * squares.clamp(min=1e-8).rsqrt()

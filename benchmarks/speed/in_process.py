@@ -1,0 +1,67 @@
+"""`Classifier` beside SetFit, and what its two short cuts cost in accuracy."""
+
+from collections.abc import Callable, Sequence
+from functools import partial
+from statistics import fmean, median
+from unittest.mock import patch
+
+from backmodel import Classifier
+from backmodel.nn import tuned
+from benchmarks.bench import Bench, percent, table
+from benchmarks.speed.timing import ROUNDS, in_turn, ratios, row, seconds
+from benchmarks.speed.work import Work, banking, setfit
+
+SINGLES = 200
+
+
+def in_process(bench: Bench) -> str:
+    work, (peer, fitting) = banking(bench), setfit(bench)
+    model, exact = Classifier.load(work.model), Classifier.load(work.model, exact=True)
+    task = model.prepare(work.examples)
+
+    def rate(classify: Callable[[Sequence[str]], object]) -> Callable[[], float]:
+        return lambda: len(work.texts) / seconds(partial(classify, work.texts))
+
+    def latency(classify: Callable[[Sequence[str]], object]) -> Callable[[], float]:
+        texts = work.texts[:SINGLES]
+        return lambda: 1000 * median(seconds(partial(classify, [text])) for text in texts)
+
+    def first_answer() -> float:
+        new = Classifier.load(work.model)
+        return seconds(lambda: new.classify(work.texts[:1], work.examples))
+
+    given = partial(model.classify, examples=work.examples)
+    rates = in_turn(*map(rate, (given, partial(exact.classify, examples=work.examples), peer)))
+    waits = in_turn(*map(latency, (task.classify, given, peer)))
+    (firsts,) = in_turn(first_answer)
+    return ratios(
+        [
+            row(f"{len(work.texts):,} texts", rates[0], rates[2], "texts/s"),
+            row("The same, with `exact=True`", rates[1], rates[2], "texts/s"),
+            row("One text, on a prepared task", waits[0], waits[2], "ms"),
+            row("One text, with the examples given again", waits[1], waits[2], "ms"),
+            row("From new examples to the first answer", firsts, [fitting] * ROUNDS, "s"),
+        ]
+    )
+
+
+def short_cuts(bench: Bench) -> str:
+    work = banking(bench)
+    with patch.object(tuned, "SHORTLIST", 10_000):
+        plain = _labels(work, exact=True)
+    found = {
+        "Full precision, attending to every support": plain,
+        "With the shortlist": _labels(work, exact=True),
+        "With the shortlist and 8 bits": _labels(work, exact=False),
+        "SetFit": list(setfit(bench)[0].predict(work.texts)),
+    }
+    rows = [
+        [name, *(percent(fmean(map(str.__eq__, labels, each))) for each in (work.answers, plain))]
+        for name, labels in found.items()
+    ]
+    return table(["Model", "Accuracy", "Same label as the first"], rows)
+
+
+def _labels(work: Work, *, exact: bool) -> list[str]:
+    predictions = Classifier.load(work.model, exact=exact).classify(work.texts, work.examples)
+    return [str(prediction.label) for prediction in predictions]
