@@ -57,7 +57,7 @@ def _keys(value: Mapping[str, Any], field: str, allowed: Sequence[str]) -> None:
 def _text(value: Any, field: str) -> Text:
     if isinstance(value, Text):
         value = value._asdict()
-    if not isinstance(value, Mapping):
+    if isinstance(value, str) or not isinstance(value, Mapping):  # The first test is far quicker.
         return Text(_string(value, field))
     _keys(value, field, Text._fields)
     text = _string(value.get("text"), f"{field}.text")
@@ -80,11 +80,11 @@ def _span(value: Any, field: str, length: int) -> Span | None:
 
 def _example(value: Any, field: str) -> Example:
     match value:
+        case [text, label]:
+            pass
         case Mapping():
             _keys(value, field, (*Text._fields, "label"))
             text, label = {k: v for k, v in value.items() if k != "label"}, value.get("label")
-        case [text, label]:
-            pass
         case _:
             raise InputError(field, "expected (text, label), or a mapping with those two keys.")
     return Example(_text(text, field), _string(label, f"{field}.label"))

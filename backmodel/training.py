@@ -141,8 +141,8 @@ def refit(start: Model, winner: Model, dataset: Dataset) -> Model:
     learner = Learner(start.with_settings(winner.settings), dataset, classes)
     for step in range(1, winner.record.step + 1):
         learner.step(step)
-    inherited = {"step": winner.record.step, "int8_cost": winner.record.int8_cost}
-    record = replace(_record(dataset, classes), refit=True, **inherited)
+    steps, int8_cost = winner.record.step, winner.record.int8_cost
+    record = replace(_record(dataset, classes), refit=True, step=steps, int8_cost=int8_cost)
     return replace(learner.averaged, calibration=winner.calibration, record=record)
 
 

@@ -2,10 +2,11 @@
 
 import os
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from tempfile import TemporaryDirectory
 
 from backmodel.errors import SettingsError
+from infra.services import free_port
 from serving.access import KEY_VARIABLE, key_from_environment
 
 # The two help only together.
@@ -25,25 +26,30 @@ def check_haproxy(address: str | None, allow_anonymous: bool) -> None:
         )
 
 
-def haproxy_variables(folder: str) -> dict[str, str]:
-    """The switches, with HAProxy's files in `folder` and not in one that every user shares."""
-    return {
-        **SWITCHES,
-        "RAY_SERVE_HAPROXY_CONFIG_FILE_LOC": f"{folder}/haproxy.cfg",
-        "RAY_SERVE_HAPROXY_SOCKET_PATH": f"{folder}/admin.sock",
-        "RAY_SERVE_HAPROXY_SERVER_STATE_BASE": folder,
-        "RAY_SERVE_HAPROXY_SERVER_STATE_FILE": f"{folder}/server-state",
-        # The default of 30 s is for a load balancer to notice. Requests in flight still finish.
-        "RAY_SERVE_DIRECT_INGRESS_MIN_DRAINING_PERIOD_S": "1",
-    }
+@contextmanager
+def haproxy_variables() -> Iterator[dict[str, str]]:
+    """The switches, with files and ports of its own, so that two can run on one machine."""
+    with TemporaryDirectory(prefix="haproxy-", dir="/tmp") as folder:  # A socket's path is short.
+        yield {
+            **SWITCHES,
+            "RAY_SERVE_HAPROXY_CONFIG_FILE_LOC": f"{folder}/haproxy.cfg",
+            "RAY_SERVE_HAPROXY_SOCKET_PATH": f"{folder}/admin.sock",
+            "RAY_SERVE_HAPROXY_EXPORTER_SOCKET_PATH": f"{folder}/exporter.sock",
+            "RAY_SERVE_HAPROXY_METRICS_SOCKET_PATH": f"{folder}/metrics.sock",
+            "RAY_SERVE_HAPROXY_SERVER_STATE_BASE": folder,
+            "RAY_SERVE_HAPROXY_SERVER_STATE_FILE": f"{folder}/server-state",
+            "RAY_SERVE_HAPROXY_METRICS_PORT": str(free_port()),
+            "RAY_SERVE_HAPROXY_STATS_PORT": str(free_port()),
+            # The default of 30 s is for a load balancer to notice. Requests in flight still finish.
+            "RAY_SERVE_DIRECT_INGRESS_MIN_DRAINING_PERIOD_S": "1",
+            # Otherwise the log shows nothing until the thousandth request.
+            "RAY_SERVE_REQUEST_PATH_LOG_BUFFER_SIZE": "1",
+        }
 
 
 @contextmanager
 def haproxy_mode(wanted: bool) -> Iterator[None]:
     """Enter this before `ray.serve` is imported, which is when it reads its variables."""
-    if not wanted:
-        yield
-        return
-    with TemporaryDirectory(prefix="haproxy-", dir="/tmp") as folder:  # A socket's path is short.
-        os.environ.update(haproxy_variables(folder))
+    with haproxy_variables() if wanted else nullcontext({}) as variables:
+        os.environ.update(variables)
         yield

@@ -16,6 +16,7 @@ from torch import Tensor, nn
 from backmodel.nn.embedding import Embedder, Transformer
 
 STEPS = 127  # on each side of zero
+STEP, ZERO = np.float32(1 / STEPS), np.uint8(STEPS + 1)
 FUSED = "com.microsoft"  # ONNX Runtime's own operators
 
 
@@ -59,8 +60,11 @@ def _session(model: bytes) -> Any:
     options.intra_op_num_threads = torch.get_num_threads()
     # Between runs, the cores are torch's.
     options.add_session_config_entry("session.force_spinning_stop", "1")
-    # Without VNNI, x86's quickest 8-bit product overflows. This picks one that does not.
-    options.add_session_config_entry("session.x64quantprecision", "1")
+    # Without VNNI, x86's quickest 8-bit product overflows. The safe one is half as quick.
+    if not any(torch.cpu.get_capabilities().get(flag) for flag in ("avx512_vnni", "avx_vnni")):
+        options.add_session_config_entry("session.x64quantprecision", "1")
+    # It would only fuse the sums and norms into an operator that takes longer.
+    options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
     return onnxruntime.InferenceSession(model, options, providers=["CPUExecutionProvider"])
 
 
@@ -109,25 +113,25 @@ class _Graph:
 
     def _residual(self, change: str, x: str, output: Any) -> str:
         product = self._product(self._rounded(change), output.dense)
-        return self._norm(product, x, output.LayerNorm, output.dense.bias)
+        return self._norm(self._op("Add", product, output.dense.bias), x, output.LayerNorm)
 
-    def _norm(self, a: str, b: str, norm: nn.LayerNorm, *bias: Tensor) -> str:
-        inputs = a, b, norm.weight, norm.bias, *bias
-        return self._op("SkipLayerNormalization", *inputs, epsilon=norm.eps, domain=FUSED)
+    def _norm(self, a: str, b: str, norm: nn.LayerNorm) -> str:
+        total = self._op("Add", a, b)
+        return self._op("LayerNormalization", total, norm.weight, norm.bias, epsilon=norm.eps)
 
     def _rounded(self, x: str) -> tuple[str, str]:
         """Each token as bytes, in steps of its own largest magnitude, and that magnitude."""
         largest = self._op("ReduceMax", self._op("Abs", x), np.array([-1]))
         unit = self._op("Mul", x, self._op("Reciprocal", largest))
-        return self._op("QuantizeLinear", unit, np.float32(1 / STEPS), np.uint8(STEPS + 1)), largest
+        return self._op("QuantizeLinear", unit, STEP, ZERO), largest
 
     def _product(self, rounded: tuple[str, str], linear: nn.Linear) -> str:
         """`linear` without its bias. Each of its outputs has a scale of its own too."""
         steps, largest = rounded
         scales = linear.weight.abs().amax(1).clamp(min=1e-12) / STEPS
         weights = (linear.weight.T / scales).round().to(torch.int8)
-        inputs = steps, weights, np.float32(1 / STEPS), scales, np.uint8(STEPS + 1)
-        return self._op("Mul", self._op("MatMulIntegerToFloat", *inputs, domain=FUSED), largest)
+        product = self._op("MatMulIntegerToFloat", steps, weights, STEP, scales, ZERO, domain=FUSED)
+        return self._op("Mul", product, largest)
 
     def _op(self, kind: str, *inputs: str | Tensor | ArrayLike, **attributes: Any) -> str:
         names = [value if isinstance(value, str) else self._constant(value) for value in inputs]

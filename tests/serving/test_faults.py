@@ -2,7 +2,7 @@
 
 import time
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack
+from contextlib import ExitStack, nullcontext
 from types import SimpleNamespace
 
 import pytest
@@ -43,8 +43,11 @@ def write_config(path, port, tracking_uri, proxy):
 def cluster(tmp_path_factory, checkpoint, proxy):
     """It starts before there is a champion. `at_first` is what /healthz said then."""
     home, port = tmp_path_factory.mktemp("faults"), stack.free_port()
-    variables = haproxy_variables(home) if proxy == "haproxy" else {}
-    with ExitStack() as tracking, stack.ray_head(home, jobs=False, **variables) as head:
+    with (
+        haproxy_variables() if proxy == "haproxy" else nullcontext({}) as variables,
+        ExitStack() as tracking,
+        stack.ray_head(home, jobs=False, **variables) as head,
+    ):
         tracking_uri = tracking.enter_context(stack.mlflow_server(home))
         config = write_config(home / "serve.yaml", port, tracking_uri, proxy)
         command = [stack.BIN / "serve", "run", "--address", head.address, config]
