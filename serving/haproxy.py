@@ -9,15 +9,20 @@ from backmodel.errors import SettingsError
 from infra.services import free_port
 from serving.access import KEY_VARIABLE, key_from_environment
 
-# The two help only together.
-SWITCHES = {"RAY_SERVE_ENABLE_HA_PROXY": "1", "RAY_SERVE_THROUGHPUT_OPTIMIZED": "1"}
+SWITCHES = {
+    # These two help only together.
+    "RAY_SERVE_ENABLE_HA_PROXY": "1",
+    "RAY_SERVE_THROUGHPUT_OPTIMIZED": "1",
+    # Deployments then talk by gRPC, whose default of 4 MiB is less than a request or an answer.
+    "RAY_SERVE_REPLICA_GRPC_MAX_MESSAGE_LENGTH": str(2**30),
+}
 
 
 def check_haproxy(address: str | None, allow_anonymous: bool) -> None:
     if address or os.environ.get("RAY_ADDRESS"):
         raise SettingsError(
-            "--haproxy is for a private Ray. On a cluster, leave it out, and set "
-            f"{' and '.join(f'{name}=1' for name in SWITCHES)} here and on every node."
+            "--haproxy is for a private Ray. On a cluster, leave it out, and set these here and on "
+            f"every node: {' '.join(map('='.join, SWITCHES.items()))}"
         )
     if not (allow_anonymous or key_from_environment()):
         raise SettingsError(

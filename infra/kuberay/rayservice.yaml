@@ -36,6 +36,8 @@ spec:
                 # HAProxy in place of Serve's Python proxy. The two switches help only together.
                 - {name: RAY_SERVE_ENABLE_HA_PROXY, value: "1"}
                 - {name: RAY_SERVE_THROUGHPUT_OPTIMIZED, value: "1"}
+                # Without this, a request or an answer of over 4 MiB fails.
+                - {name: RAY_SERVE_REPLICA_GRPC_MAX_MESSAGE_LENGTH, value: "1073741824"}
                 - name: BACKMODEL_API_KEY
                   valueFrom:
                     secretKeyRef: {name: backmodel-api, key: key}
