@@ -112,11 +112,12 @@ class Task:
                 "labels", "one label leaves no choice. Add another, or set multi_label to score it."
             )
         matcher = self.matcher(self._use_names if use_names is None else use_names)
-        return [
-            prediction
-            for start in range(0, len(queries), BATCH)
-            for prediction in self._predict(queries[start : start + BATCH], matcher, options)
-        ]
+        with torch.inference_mode():
+            return [
+                prediction
+                for start in range(0, len(queries), BATCH)
+                for prediction in self._predict(queries[start : start + BATCH], matcher, options)
+            ]
 
     @property
     def supports(self) -> int:
@@ -149,8 +150,7 @@ class Task:
         self, texts: list[Text], matcher: Matcher, options: _Options
     ) -> Iterator[Prediction]:
         tokens = self._model.tokenizer(texts)
-        with torch.no_grad():
-            encoded = self._model.encode(tokens)
+        encoded = self._model.encode(tokens)
         verdict = matcher(encoded)
         if options.multi_label:
             verdict = self._with_clauses(verdict, texts, tokens.windows, matcher)
@@ -175,7 +175,6 @@ class Task:
             label, truncated = next(iter(chosen), None), bool(tokens.truncated[row])
             yield Prediction(label, chosen, dict(pairs[: options.top_k]), truncated, evidence)
 
-    @torch.no_grad()
     def _with_clauses(
         self, whole: Verdict, texts: list[Text], windows: Indices, matcher: Matcher
     ) -> Verdict:

@@ -5,6 +5,8 @@ a text's batch. Each token has a scale of its own, and only texts of one length 
 """
 
 import os
+from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
 import numpy as np
@@ -14,9 +16,11 @@ from onnx import TensorProto, helper, numpy_helper
 from torch import Tensor, nn
 
 from backmodel.nn.embedding import Embedder, Transformer
+from backmodel.nn.tensors import Indices
 
 STEPS = 127  # on each side of zero
 STEP, ZERO = np.float32(1 / STEPS), np.uint8(STEPS + 1)
+GROUP_TOKENS = 256
 FUSED = "com.microsoft"  # ONNX Runtime's own operators
 
 
@@ -40,15 +44,32 @@ class Int8Bert(Embedder):
         return True
 
     def forward(self, inputs: Tensor, mask: Tensor) -> Tensor:
-        words, lengths = inputs.numpy(), mask.numpy().sum(1)
-        states = np.zeros(words.shape, np.float32)
-        for length in np.unique(lengths):
-            alike = np.flatnonzero(lengths == length), slice(length)
-            (states[alike],) = self._session.run(None, {"words": words[alike]})
+        words, groups = inputs.numpy(), list(_groups(mask.numpy().sum(1)))
+        states, waiting = np.zeros(words.shape, np.float32), iter(groups)
+
+        def work() -> None:
+            for group in waiting:
+                (states[group],) = self._session.run(None, {"words": words[group]})
+
+        # A group is too small to share well, so each core takes whole groups.
+        threads = min(torch.get_num_threads(), len(groups))
+        with ThreadPoolExecutor(threads) as pool:
+            others = [pool.submit(work) for _ in range(threads - 1)]
+            work()
+        for other in others:
+            other.result()
         return torch.from_numpy(states)
 
     def blueprint(self) -> dict[str, Any]:
         raise TypeError("Save the model that this encoder was compiled from.")
+
+
+def _groups(lengths: Indices) -> Iterator[tuple[Indices, slice]]:
+    """Indices into a padded batch, each to a few texts of one length. The longest come first."""
+    for length in np.unique(lengths)[::-1]:
+        alike, size = np.flatnonzero(lengths == length), max(1, GROUP_TOKENS // length)
+        for start in range(0, len(alike), size):
+            yield alike[start : start + size], slice(length)
 
 
 def _session(model: bytes) -> Any:
@@ -57,9 +78,7 @@ def _session(model: bytes) -> Any:
     import onnxruntime
 
     options = onnxruntime.SessionOptions()
-    options.intra_op_num_threads = torch.get_num_threads()
-    # Between runs, the cores are torch's.
-    options.add_session_config_entry("session.force_spinning_stop", "1")
+    options.intra_op_num_threads = 1
     # Without VNNI, x86's quickest 8-bit product overflows. The safe one is half as quick.
     if not any(torch.cpu.get_capabilities().get(flag) for flag in ("avx512_vnni", "avx_vnni")):
         options.add_session_config_entry("session.x64quantprecision", "1")
