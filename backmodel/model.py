@@ -113,10 +113,10 @@ class Model:
 
     def _batches(self, lengths: Indices) -> Iterator[Indices]:
         """Windows of like length. A CPU pays for every padded token, and a GPU for every batch."""
-        most_tokens, least_tokens = 2048, 256
+        embedder, most_tokens, least_tokens = self.network.embedder, 2048, 256
         if self.device.type != "cpu":
             most_tokens = least_tokens = 32768
-        elif self.network.embedder.packs and self.network.training:
+        elif embedder.precision == "int8" or (embedder.packs and self.network.training):
             most_tokens = least_tokens = 4096
         order = np.argsort(-lengths, kind="stable")
         while len(order):

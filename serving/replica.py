@@ -7,6 +7,7 @@ that none holds up the quick ones and none runs on after its caller has gone.
 import asyncio
 import logging
 import math
+import os
 import threading
 import time
 import traceback
@@ -33,11 +34,13 @@ T = TypeVar("T")
 
 MAX_ONGOING_REQUESTS = 32
 _SLICE_SECONDS = 1.0
+_LEAST_THREADS = 2
 
 
 class Replica:
     def __init__(self, config: ServerConfig) -> None:
         confine_replica()
+        _borrow_idle_cores(config.cpus_per_replica)
         self._deployment = serve.get_replica_context().deployment
         self._backlog = Backlog(config.limits.seconds)
         self._metrics = Metrics(self._deployment)
@@ -104,6 +107,13 @@ class Replica:
                 self._metrics.show_model(served.model)
             time.sleep(interval)
             self._follower.poll()
+
+
+def _borrow_idle_cores(reserved: float) -> None:
+    """Ray gives a fraction of a CPU one thread. Call this before torch is imported."""
+    threads = min(max(_LEAST_THREADS, int(reserved)), os.cpu_count() or 1)
+    # Threads that spin while they wait would take the core from whoever did reserve it.
+    os.environ.update(OMP_NUM_THREADS=str(threads), OMP_WAIT_POLICY="PASSIVE")
 
 
 async def _on(threads: ThreadPoolExecutor, function: Callable[..., T], *args: object) -> T:

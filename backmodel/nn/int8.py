@@ -39,10 +39,6 @@ class Int8Bert(Embedder):
     def table(self) -> nn.Embedding:
         return self._table
 
-    @property
-    def packs(self) -> bool:
-        return True
-
     def forward(self, inputs: Tensor, mask: Tensor) -> Tensor:
         words, groups = inputs.numpy(), list(_groups(mask.numpy().sum(1)))
         states, waiting = np.zeros(words.shape, np.float32), iter(groups)

@@ -28,7 +28,7 @@ from serving.app import APPLICATION, build
 
 BATCH = 64
 CLIENTS = 16
-SINGLES = 800
+SINGLES = 480
 NLI = "facebook/bart-large-mnli"
 
 
@@ -55,7 +55,7 @@ def over_http(bench: Bench) -> str:
         )
         routes = "/v1/episodic", "/idle/"
         crowd = in_turn(*(rate(route, singles, CLIENTS, task="banking") for route in routes))
-        lone = in_turn(*(rate(route, singles[:200], 1, task="banking") for route in routes))
+        lone = in_turn(*(rate(route, singles[:100], 1, task="banking") for route in routes))
     return ratios(
         [
             row(
