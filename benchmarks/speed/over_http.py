@@ -1,6 +1,6 @@
 """The server on a private Ray, beside peers that pay for no HTTP and an application that idles.
 
-The clients share the server's cores. The peers are timed first, with no Ray running.
+The clients share the server's cores. SetFit takes its turns while the server waits.
 """
 
 import asyncio
@@ -34,7 +34,6 @@ NLI = "facebook/bart-large-mnli"
 
 def over_http(bench: Bench) -> str:
     work, (peer, _) = banking(bench), setfit(bench)
-    (theirs,) = in_turn(lambda: len(work.texts) / seconds(partial(peer, work.texts)))
     (entailed,) = in_turn(_entailment(work))
 
     batches = [work.texts[at : at + BATCH] for at in range(0, len(work.texts), BATCH)]
@@ -48,7 +47,8 @@ def over_http(bench: Bench) -> str:
                 sum(map(len, parts)) / seconds(partial(_post, url + route, bodies, clients))
             )
 
-        sent, named, zero_shot = in_turn(
+        theirs, sent, named, zero_shot = in_turn(
+            lambda: len(work.texts) / seconds(partial(peer, work.texts)),
             rate("/v1/episodic", batches, 1, examples=examples),
             rate("/v1/episodic", batches, 1, task="banking"),
             rate("/v1/zero-shot", batches, 1, labels=work.labels),
