@@ -75,7 +75,7 @@ def _session(model: bytes) -> Any:
 
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = 1
-    # Without VNNI, x86's quickest 8-bit product overflows. The safe one is half as quick.
+    # Without VNNI, x86's quickest 8-bit product overflows. The safe one is far slower.
     if not any(torch.cpu.get_capabilities().get(flag) for flag in ("avx512_vnni", "avx_vnni")):
         options.add_session_config_entry("session.x64quantprecision", "1")
     # It would only fuse the sums and norms into an operator that takes longer.
