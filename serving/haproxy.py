@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Iterator
-from contextlib import contextmanager, nullcontext
+from contextlib import ExitStack, contextmanager
 from tempfile import TemporaryDirectory
 
 from backmodel.errors import SettingsError
@@ -55,6 +55,7 @@ def haproxy_variables() -> Iterator[dict[str, str]]:
 @contextmanager
 def haproxy_mode(wanted: bool) -> Iterator[None]:
     """Enter this before `ray.serve` is imported, which is when it reads its variables."""
-    with haproxy_variables() if wanted else nullcontext({}) as variables:
-        os.environ.update(variables)
+    with ExitStack() as stack:
+        if wanted:
+            os.environ.update(stack.enter_context(haproxy_variables()))
         yield
