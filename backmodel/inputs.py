@@ -56,7 +56,7 @@ def _keys(value: Mapping[str, Any], field: str, allowed: Sequence[str]) -> None:
 
 def _text(value: Any, field: str) -> Text:
     if isinstance(value, Text):
-        value = value.text if value == Text(value.text) else value._asdict()
+        value = value._asdict()
     if isinstance(value, str) or not isinstance(value, Mapping):  # The first test is far quicker.
         return Text(_string(value, field))
     _keys(value, field, Text._fields)

@@ -25,8 +25,9 @@ def with_int8_cost(model: Model, dataset: Dataset, classes: Sequence[str]) -> Mo
 def fastest(model: Model) -> Model:
     """The model in 8 bits if it is on a CPU and its record allows that. Otherwise, itself."""
     cost = model.record.int8_cost
-    allowed = model.device.type == "cpu" and cost is not None and cost < MOST_COST
-    return (allowed and quantized(model)) or model
+    if model.device.type == "cpu" and cost is not None and cost < MOST_COST:
+        return quantized(model) or model
+    return model
 
 
 def quantized(model: Model) -> Model | None:

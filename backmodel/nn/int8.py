@@ -96,8 +96,9 @@ class _Graph:
         for layer in model.encoder.layer:
             x = self._layer(x, layer)
         shape = ["texts", "tokens", model.config.hidden_size]
-        ends = ([helper.make_tensor_value_info(n, TensorProto.FLOAT, shape)] for n in ("words", x))
-        graph = helper.make_graph(self._nodes, "bert", next(ends), next(ends), self._constants)
+        inputs = [helper.make_tensor_value_info("words", TensorProto.FLOAT, shape)]
+        outputs = [helper.make_tensor_value_info(x, TensorProto.FLOAT, shape)]
+        graph = helper.make_graph(self._nodes, "bert", inputs, outputs, self._constants)
         opsets = [helper.make_opsetid("", 18), helper.make_opsetid(FUSED, 1)]
         return bytes(
             helper.make_model(graph, opset_imports=opsets, ir_version=9).SerializeToString()

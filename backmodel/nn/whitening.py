@@ -6,7 +6,7 @@ import torch
 from torch import Tensor
 from torch.nn.functional import normalize
 
-from backmodel.nn.pooling import class_softmax, class_sum
+from backmodel.nn.pooling import class_mix, class_softmax
 from backmodel.nn.tensors import Support
 
 # Taking away most of the class's mean, not all, also damps what every class has in common.
@@ -30,7 +30,7 @@ class Whitening(NamedTuple):
         with torch.no_grad():
             pooled, classes = support.encoded.pooled, support.classes
             shares = class_softmax(weights.log()[None], classes, support.ways)
-            means = class_sum(shares[..., None] * pooled, classes, support.ways)[0]
+            means = class_mix(shares, pooled, classes, support.ways)[0]
             a = (pooled - CENTRING * means[classes]) * weights.sqrt()[:, None]
             if len(a) > a.shape[1]:
                 a = torch.linalg.qr(a, mode="r").R  # the same scatter, in H rows

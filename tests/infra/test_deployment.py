@@ -154,6 +154,8 @@ def test_the_services_config_builds_the_application():
 def test_every_serving_pod_has_haproxy_and_the_key():
     for container in containers(RAY["RayService"]):
         variables = {variable["name"]: variable.get("value") for variable in container["env"]}
+        assert variables["RAY_SERVE_ENABLE_HA_PROXY"] == "1"
+        assert variables["RAY_SERVE_THROUGHPUT_OPTIMIZED"] == "1"
         assert SWITCHES.items() <= variables.items()
         assert "BACKMODEL_API_KEY" in variables
 

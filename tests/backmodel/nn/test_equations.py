@@ -9,6 +9,7 @@ from torch.testing import assert_close
 
 from backmodel.nn import tuned
 from backmodel.nn.losses import back_loss, draw_negatives
+from backmodel.nn.pooling import class_sum
 from backmodel.nn.whitening import CENTRING
 from tests.backmodel.nn.tasks import random_texts, score, small_model
 
@@ -117,6 +118,8 @@ def test_tensors_loss_and_gradients_match_the_equations(preset, by_loops, width)
     close = {"atol": 2e-5, "rtol": 1e-3}
     assert_close(scores.logits, logits, **close)
     assert_close(scores.weights, weights, **close)
+    mixed = class_sum(scores.weights[..., None] * scores.instances, classes, max(CLASSES) + 1)
+    assert_close(mixed, prototypes, **close)
     assert_close(scores.instances.expand_as(instances), instances, **close)
     assert_close(loss, expected, **close)
     gradients = [
