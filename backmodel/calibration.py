@@ -14,6 +14,7 @@ from backmodel.data.episodes import Episode, Rows, draw_episode, sample_rows
 from backmodel.matching import Verdict
 from backmodel.model import Model
 from backmodel.nn.calibration import FEATURES, MOST_SHOTS, MOST_WAYS, Calibration, Features, rescale
+from backmodel.nn.network import Network
 from backmodel.pool import Pool
 
 EPISODES = 300
@@ -34,10 +35,12 @@ class Observed(NamedTuple):
 
 def calibrate(model: Model, dataset: Dataset, classes: Sequence[str]) -> Model:
     """The model, with probabilities and an abstain threshold fitted on these unseen classes."""
+    if model.network.lesson == "pairs":  # It was trained to give probabilities.
+        return replace(model, calibration=Calibration(abstain_threshold=0.5))
     rng = np.random.default_rng(0)
     chosen = rng.permutation(sorted(classes))[:MOST_WAYS].tolist()
     rows = sample_rows(dataset.corpus, chosen, max(TEXTS // len(chosen), MOST_SHOTS + 4), seed=0)
-    drawn = [_draw(rows, model.network.reads_names, rng) for _ in range(EPISODES)]
+    drawn = [_draw(rows, model.network, rng) for _ in range(EPISODES)]
     verdicts, features = [], []
     with torch.no_grad():
         pool = Pool(model, dataset, (episode for episode, _ in drawn))
@@ -49,10 +52,10 @@ def calibrate(model: Model, dataset: Dataset, classes: Sequence[str]) -> Model:
     return replace(model, calibration=_fit(verdicts, features, targets))
 
 
-def _draw(rows: Rows, reads_names: bool, rng: np.random.Generator) -> tuple[Episode, bool]:
+def _draw(rows: Rows, network: Network, rng: np.random.Generator) -> tuple[Episode, bool]:
     """An episode of any size. In half of them the classes have different numbers of examples."""
-    ways = round(np.exp(rng.uniform(np.log(2), np.log(len(rows)))))
-    use_names = reads_names and rng.random() < 2 / 3
+    ways = round(np.exp(rng.uniform(np.log(2), np.log(network.most_ways(len(rows))))))
+    use_names = network.reads_names and rng.random() < 2 / 3
     shots = rng.choice(SHOTS if use_names else SHOTS[1:], rng.choice([1, ways]))
     return draw_episode(rows, np.resize(shots, ways).tolist(), QUERIES, rng), use_names
 

@@ -15,7 +15,8 @@ from safetensors.torch import load_file, save_file
 
 from backmodel.config import Settings
 from backmodel.errors import CheckpointError
-from backmodel.model import Model, Record, build_network
+from backmodel.methods import build_network
+from backmodel.model import Model, Record
 from backmodel.nn.calibration import Calibration
 from backmodel.nn.embedding import build_embedder
 from backmodel.tokenization import Tokenizer
@@ -42,7 +43,7 @@ def save(model: Model, folder: str | Path) -> None:
     folder = check_destination(folder)
     manifest = {
         "format": FORMAT,
-        "settings": model.settings.as_dict(),
+        "settings": model.settings.stored(),
         "entities": model.network.entities,
         "embedder": model.network.embedder.blueprint(),
         "calibration": asdict(model.calibration),

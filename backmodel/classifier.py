@@ -115,8 +115,9 @@ class Classifier:
     @property
     def modes(self) -> frozenset[str]:
         """The routes that this model can serve."""
+        network = self._model.network
         return frozenset(
-            ["episodic", "zero-shot"] if self._model.network.reads_names else ["episodic"]
+            ["episodic"] * network.reads_examples + ["zero-shot"] * network.reads_names
         )
 
     def describe(self) -> dict[str, Any]:

@@ -2,13 +2,19 @@
 
 import difflib
 from collections.abc import Iterable, Mapping
-from typing import Any, Literal, Self
+from typing import Any, Literal, Self, get_args
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
 from backmodel.errors import SettingsError
 
 DEFAULT_ENCODER = "sentence-transformers/all-MiniLM-L6-v2"
+
+Competitor = Literal["proto", "rr", "arr", "ft", "maml", "snail", "metanet"]
+Relatedness = Literal["relatedness-1", "relatedness-2", "relatedness-3"]
+
+# These have one output for each of their `ways`, and so can take no more classes than that.
+FIXED_WAYS = ("maml", "snail", "metanet")
 
 
 class Validated(BaseModel):
@@ -45,14 +51,16 @@ class Settings(Validated):
     """How a model is built and trained. The defaults are the `tuned` preset."""
 
     preset: Literal["tuned", "paper"] = "tuned"
-    method: Literal["back", "frozen"] = "back"
+    method: Literal["back", "frozen", Competitor, Relatedness] = "back"
     encoder: str = Field(DEFAULT_ENCODER, min_length=1)
     max_tokens: int = Field(64, ge=8)
     max_windows: int = Field(64, ge=1)
     bi_attention: bool = True
     instance_attention: bool = True
+    shared_matching: bool = True  # `paper` only
+    word_similarity: Literal["trilinear", "dot", "cosine"] = "trilinear"  # `paper` only
     whitening: bool = True  # `tuned` only
-    hidden: int = Field(100, ge=1)  # `paper` only: its d
+    hidden: int = Field(100, ge=1)  # the paper's d, and the width of a relatedness network
 
     gamma: float = Field(0.4, ge=0)
     lambda_: float = Field(1.0, ge=0, alias="lambda")
@@ -69,9 +77,29 @@ class Settings(Validated):
 
     @classmethod
     def of(cls, values: Mapping[str, Any]) -> Self:
-        """Validate `values` on top of the defaults of the preset that they name."""
-        defaults = _PAPER if values.get("preset") == "paper" else {}
-        return super().of({**defaults, **values})
+        """Validate `values` on top of the defaults of the preset and the method that they name."""
+        is_paper, method = values.get("preset") == "paper", values.get("method")
+        return super().of(
+            {
+                **(_PAPER if is_paper else {}),
+                **(_ADAM if is_paper and method in get_args(Competitor) else {}),
+                **({"ways": 5} if method in FIXED_WAYS else {}),
+                **(_RELATEDNESS if method in get_args(Relatedness) else {}),
+                **values,
+            }
+        )
+
+    def stored(self) -> dict[str, Any]:
+        """`as_dict`, less the later settings that are at their defaults.
+
+        So adding a setting changes no sweep's name, and an older server can still load a new model.
+        """
+        fields = type(self).model_fields
+        unchanged = [name for name in _LATER if getattr(self, name) == fields[name].default]
+        return {name: value for name, value in self.as_dict().items() if name not in unchanged}
+
+
+_LATER = ("shared_matching", "word_similarity")  # than format 1
 
 
 _PAPER = {
@@ -87,8 +115,17 @@ _PAPER = {
     "patience": 0,
     "mixed_precision": False,
 }
+_ADAM = {"learning_rate": 1e-3}
+_RELATEDNESS = {
+    **_PAPER,
+    **_ADAM,
+    "max_tokens": 28,
+    "steps": 4_000,
+    "validate_every": 250,
+    "patience": 4,
+}
 
-# These decide a model's tokens and starting weights. Trials that agree on them share both.
+# These decide a model's tokens and its pretrained weights, the first two by their defaults.
 STRUCTURAL_SETTINGS = ("preset", "method", "encoder", "max_tokens", "max_windows")
 
 

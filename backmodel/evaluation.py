@@ -17,6 +17,7 @@ from backmodel.data.episodes import Episode, by_corpus, draw_episode, sample_row
 from backmodel.data.phrases import folded, listed
 from backmodel.errors import DataError
 from backmodel.model import Model
+from backmodel.nn.network import Network
 from backmodel.pool import Pool
 
 FEWEST_WAYS_APART = 5  # a source with this many held-out classes gets episodes of its own
@@ -112,6 +113,17 @@ def exam_episodes(
     return episodes
 
 
+def can_sit(network: type[Network], condition: Condition) -> bool:
+    if condition.shots:
+        return network.reads_examples
+    return condition.use_names and network.reads_names
+
+
+def fitted_to(model: Model, exam: Exam) -> Exam:
+    """`exam`, with no more ways than the model can take."""
+    return exam.replace({"ways": model.network.most_ways(exam.ways)})
+
+
 @torch.no_grad()
 def sit(model: Model, dataset: Dataset, classes: Sequence[str], exam: Exam) -> ExamResult:
     """Score the model under every condition of the exam that it can meet."""
@@ -123,8 +135,10 @@ def sit(model: Model, dataset: Dataset, classes: Sequence[str], exam: Exam) -> E
     episodes = {
         condition: drawn
         for condition, drawn in exam_episodes(dataset.corpus, classes, exam).items()
-        if condition.shots or (condition.use_names and model.network.reads_names)
+        if can_sit(type(model.network), condition)
     }
+    if not (episodes or model.network.reads_examples):
+        raise DataError(f"{model.settings.method} is zero-shot only. Use 0 shots, with names.")
     if not episodes:
         raise DataError("With no shots there are only names to go on, and none count. Add shots.")
     pool = Pool(model, dataset, (episode for drawn in episodes.values() for episode in drawn))

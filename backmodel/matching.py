@@ -7,6 +7,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from backmodel.errors import InputError
 from backmodel.model import Model
 from backmodel.nn.calibration import Features, rescale
 from backmodel.nn.pooling import class_softmax, class_sum
@@ -60,6 +61,13 @@ class Matcher:
     def __init__(self, model: Model, encoded: Encoded, sources: Sequence[Source]) -> None:
         self.model, self.sources = model, sources
         self.support = gather_support(encoded, sources)
+        if (most := model.network.most_ways(self.support.ways)) < self.support.ways:
+            raise InputError(
+                "labels",
+                f"{model.settings.method} has a fixed number of ways. This one was trained with "
+                f"{most}, and cannot take {self.support.ways} classes. Give it {most} at most, or "
+                f"train one with --set ways={self.support.ways}.",
+            )
         self.scorer = model.network.adapt(self.support)
         known = np.zeros((self.support.ways, 2), np.int64)
         np.add.at(known, tuple(np.array([(s.way, s.kind != Kind.EXAMPLE) for s in sources]).T), 1)

@@ -9,30 +9,18 @@ from functools import cached_property
 import numpy as np
 import torch
 
-from backmodel.baselines.frozen import Frozen
 from backmodel.config import Settings
+from backmodel.methods import build_network
 from backmodel.nn.calibration import Calibration
-from backmodel.nn.embedding import Embedder
 from backmodel.nn.entities import EXTRA_TOKENS
 from backmodel.nn.network import Network
-from backmodel.nn.paper import PaperBack
 from backmodel.nn.tensors import Encoded, Indices, on, runs, starts_of
-from backmodel.nn.tuned import TunedBack
 from backmodel.pretrained import load_pretrained
 from backmodel.tokenization import Tokenized, Tokenizer
 
 
 def best_device() -> torch.device:
     return torch.device("cuda" if torch.cuda.is_available() else "cpu")
-
-
-def build_network(embedder: Embedder, settings: Settings, entities: bool) -> Network:
-    """The network that `settings` name. Its new weights depend on their seed alone."""
-    back = PaperBack if settings.preset == "paper" else TunedBack
-    methods: dict[str, type[Network]] = {"back": back, "frozen": Frozen}
-    with torch.random.fork_rng(devices=[]):
-        torch.manual_seed(settings.seed)
-        return methods[settings.method](embedder, settings, entities).eval()
 
 
 @dataclass(frozen=True)

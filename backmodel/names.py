@@ -30,15 +30,18 @@ def means_something(name: str) -> bool:
     return not all(_CODE.fullmatch(w) or (len(words) > 1 and _FILLER.fullmatch(w)) for w in words)
 
 
-def label_texts(label: Label, *, has_examples: bool) -> list[tuple[Text, Kind]]:
+def label_texts(
+    label: Label, *, has_examples: bool, prompts: bool = True
+) -> list[tuple[Text, Kind]]:
     """The supports that a label brings to its class.
 
     A name that means nothing would only add noise, so it is used only if there is nothing else.
     """
-    texts = [(PROMPT.format(as_words(word)), Kind.RELATED) for word in sorted(set(label.related))]
+    frame = PROMPT if prompts else "{}"
+    texts = [(frame.format(as_words(word)), Kind.RELATED) for word in sorted(set(label.related))]
     if label.description:
         texts.append((label.description, Kind.DESCRIPTION))
     if means_something(label.name) or not (texts or has_examples):
         words = as_words(label.name)
-        texts += [(words, Kind.NAME), (PROMPT.format(words), Kind.PROMPT)]
+        texts += [(words, Kind.NAME)] + [(PROMPT.format(words), Kind.PROMPT)] * prompts
     return [(Text(text), kind) for text, kind in texts]

@@ -6,7 +6,7 @@ from dataclasses import replace
 
 from backmodel.config import Exam
 from backmodel.data.dataset import Dataset
-from backmodel.evaluation import paired, sit
+from backmodel.evaluation import fitted_to, paired, sit
 from backmodel.model import Model
 from backmodel.nn.embedding import Transformer
 
@@ -18,7 +18,8 @@ def with_int8_cost(model: Model, dataset: Dataset, classes: Sequence[str]) -> Mo
     """The model, with a record of the accuracy that 8 bits cost it on these unseen classes."""
     if (rounded := quantized(model)) is None:
         return model
-    cost = paired(*(sit(each, dataset, classes, EXAM) for each in (model, rounded)))
+    exam = fitted_to(model, EXAM)
+    cost = paired(*(sit(each, dataset, classes, exam) for each in (model, rounded)))
     return replace(model, record=replace(model.record, int8_cost=cost.mean))
 
 

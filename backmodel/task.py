@@ -60,6 +60,12 @@ class Task:
             texts.setdefault(example.label, []).append(example.text)
         if not texts:
             raise InputError("labels", "there are no classes. Give examples, labels or both.")
+        if examples and not model.network.reads_examples:
+            raise InputError(
+                "examples",
+                f"this model is {model.settings.method}, which is zero-shot only. Give it labels "
+                "and no examples, or use a model of another method.",
+            )
         self.labels, self.size = sorted(texts), len(examples)
         self._model, self._use_names = model, use_names
         self._without_examples = [label for label in self.labels if not texts[label]]
@@ -71,9 +77,8 @@ class Task:
         for way, name in enumerate(self.labels):
             supports = [(text, Kind.EXAMPLE) for text in texts[name]]
             if model.network.reads_names:
-                supports += label_texts(
-                    described.get(name, Label(name)), has_examples=bool(supports)
-                )
+                label, prompts = described.get(name, Label(name)), model.network.reads_prompts
+                supports += label_texts(label, has_examples=bool(supports), prompts=prompts)
             for text, kind in supports:
                 self._sources.append(Source(len(self._texts), way, kind))
                 self._texts.append(text)
@@ -153,7 +158,8 @@ class Task:
         encoded = self._model.encode(tokens)
         verdict = matcher(encoded)
         if options.multi_label:
-            verdict = self._with_clauses(verdict, texts, tokens.windows, matcher)
+            if self._model.network.lesson != "pairs":  # That one learned from whole texts' tags.
+                verdict = self._with_clauses(verdict, texts, tokens.windows, matcher)
             scores = verdict.alone.double().sigmoid()
         else:
             scores = verdict.choice.double().softmax(1)

@@ -16,7 +16,7 @@ from backmodel.config import Exam
 from backmodel.data.dataset import Dataset
 from backmodel.data.phrases import folded
 from backmodel.data.splits import ClassSplit
-from backmodel.evaluation import ExamResult, Mistake, sit
+from backmodel.evaluation import ExamResult, Mistake, fitted_to, sit
 from backmodel.learner import Learner, tuned_weights
 from backmodel.model import Model, Record
 from backmodel.quantization import with_int8_cost
@@ -104,7 +104,7 @@ def train(
     # A held-out class spelt another way is still that class.
     held_out = set(map(folded, split.val + split.test))
     classes = [label for label in split.train if folded(label) not in held_out]
-    learner = Learner(model, dataset, classes)
+    learner, exam = Learner(model, dataset, classes), fitted_to(model, exam)
     progress = Progress(learner, _record(dataset, classes))
     if resume:
         progress._restore(resume)

@@ -14,28 +14,12 @@ from backmodel.model import Model
 from backmodel.names import PROMPT
 from backmodel.records import Label
 from benchmarks.bench import Bench, frozen, percent, table
+from sweeps.config import load
 
 GENERAL = "huffpost+clinc150"
 DRAWS = 3
 MOST_ROWS = 4500
-
-# UCI's category tree is Pushp and Srivastava's (2017). The one for tweets is ours.
-TREES = {
-    "uci_news": {
-        "business": ("finance", "revenue"),
-        "technology": ("internet", "android"),
-        "entertainment": ("actor", "music"),
-        "health": ("medicine", "disease"),
-    },
-    "tweet_topics": {
-        "business": ("company", "finance", "market"),
-        "technology": ("software", "internet", "gadgets"),
-        "entertainment": ("film", "music", "celebrity"),
-        "health": ("medicine", "fitness", "disease"),
-        "politics": ("government", "election", "law"),
-        "sports": ("football", "athlete", "match"),
-    },
-}
+TREES = load("zero_shot")["trees"]
 
 
 def many_classes(bench: Bench) -> str:
@@ -80,7 +64,11 @@ def _zero_shot(bench: Bench, name: str) -> list[object]:
     bare = [Label(label) for label in names]
     # A code for a name is not read, which leaves the sentence as the label's only support.
     sentences = [Label(str(way), PROMPT.format(label)) for way, label in enumerate(names)]
-    trees = [Label(label, related=TREES[name][label]) for label in names] if name in TREES else []
+    trees = (
+        [Label(label, related=tuple(TREES[name][label])) for label in names]
+        if name in TREES
+        else []
+    )
     tasks = [(frozen(), bare), (frozen(), sentences), (model, bare), (refit, bare), (refit, trees)]
     cells = [percent(_accuracy(corpus, names, *task)) if task[1] else "" for task in tasks]
     seen = [", ".join(seen_by(trained, names)) or "none" for trained in (model, refit)]

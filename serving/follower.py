@@ -109,7 +109,7 @@ class Follower:
     def _load_task(self, name: str, _stamp: object) -> None:
         config = self._config
         options = ReadOptions(config.text_columns, config.label_column, config.encoding)
-        corpus = read_source(config.tasks[name], options, config.home).corpus
+        corpus = read_source(config.tasks[name], options, config.home, keep_numbers=True).corpus
         if served := self.served:
             tasks = {**served.tasks, name: _prepare(served.classifier, corpus)}
             self.served = replace(served, tasks=tasks)

@@ -16,7 +16,7 @@ from ray import serve
 from infra.launch import connect
 from infra.services import LaunchError, require_port
 from serving.access import KEY_VARIABLE, key_from_environment, require_protection
-from serving.api.samples import EXAMPLES, TEXT
+from serving.api.samples import EXAMPLES, LABELS, TEXT
 from serving.app import APPLICATION, build
 from serving.config import ServerConfig
 from serving.follower import Follower
@@ -85,12 +85,17 @@ def _welcome() -> str:
     url = f"http://{url_host(host)}:{options.port}"
     node = ray.nodes()[0]
     key = f' -H "Authorization: Bearer ${KEY_VARIABLE}"' if key_from_environment() else ""
-    body = shlex.quote(json.dumps({"texts": [TEXT], "examples": EXAMPLES}))
+    status = serve.get_deployment_handle("episodic", APPLICATION).status.remote().result()
+    is_zero_shot = status.facts.get("modes") == ["zero-shot"]
+    route, given = (
+        ("zero-shot", {"labels": LABELS}) if is_zero_shot else ("episodic", {"examples": EXAMPLES})
+    )
+    body = shlex.quote(json.dumps({"texts": [TEXT], **given}))
     return (
         f"\n  Try it    {url}/"
         f"\n  API       {url}/docs"
         f"\n  Metrics   http://{node['NodeManagerAddress']}:{node['MetricsExportPort']}/metrics"
         " (with Ray's token)"
-        f"\n\ncurl {url}/v1/episodic{key} -H 'Content-Type: application/json' -d {body}"
+        f"\n\ncurl {url}/v1/{route}{key} -H 'Content-Type: application/json' -d {body}"
         "\n\nCtrl-C stops the server."
     )

@@ -39,7 +39,10 @@ def try_model(classifier: "Classifier") -> Pace:
     """Time a new model on a made-up task. Raises if it does not give usable scores."""
 
     def prepare(texts: list[str]) -> "Task":
-        return classifier.prepare((text, f"label {index % 8}") for index, text in enumerate(texts))
+        if "episodic" not in classifier.modes:
+            return classifier.prepare(labels=texts)
+        # Two classes are the fewest that any model takes.
+        return classifier.prepare((text, f"label {index % 2}") for index, text in enumerate(texts))
 
     return Pace(_time(classifier, prepare), try_task(classifier, prepare(_made_up_texts(32))))
 

@@ -3,7 +3,8 @@
 import json
 import shlex
 import sys
-from contextlib import redirect_stdout
+from collections.abc import Iterator
+from contextlib import contextmanager, redirect_stdout
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -20,10 +21,15 @@ from backmodel.cli.options import (
     TrackingUriOption,
     read_options,
 )
+from backmodel.errors import SettingsError
 
 if TYPE_CHECKING:
+    from rich.console import Console
+
     from backmodel.registry import Registry
+    from sweeps.sitting import Job
     from sweeps.storage import Folder
+    from sweeps.study.config import StudyConfig
 
 INTERRUPTED = 130
 
@@ -66,7 +72,10 @@ def sweep(
     ] = False,
     config: Annotated[
         str | None,
-        _option("FILE", "Settings and ranges: a TOML file, or quick or learning_rate."),
+        _option("FILE", "A TOML file, or a shipped one, such as quick, methods or table2."),
+    ] = None,
+    seeds: Annotated[
+        int | None, _option("N", "In a study, how often each model is trained.")
     ] = None,
     set_: SetOption = None,
     text_column: TextColumnOption = None,
@@ -97,37 +106,45 @@ def sweep(
 ) -> None:
     """Search for the best model on labelled data, and register it. Run it again to resume."""
     from backmodel.config import parse_assignments
-    from sweeps.config import read_config
+    from sweeps.config import Config, load, read_config
+    from sweeps.study.config import read_study
 
     sources = tuple(data or ["example"])
     config = config or ("quick" if sources == ("example",) else None)
-    asked = read_config(config, parse_assignments(set_ or ()), trials, minutes)
+    document, assignments = load(config), parse_assignments(set_ or ())
+    asked: Config | StudyConfig
+    if "study" in document:
+        if refit:
+            raise SettingsError(f"{config} is a study, which has no winner. Leave out --refit.")
+        asked = read_study(document, assignments, seeds, trials, minutes)
+    elif seeds is not None:
+        raise SettingsError("--seeds is for a study. A search has one: give --set seed=N.")
+    else:
+        asked = read_config(config, assignments, trials, minutes)
     registry = _registry(home, tracking_uri)
 
-    from sweeps import wording
     from sweeps.cluster import Request
-    from sweeps.run import Job, run_sweep
-    from sweeps.terminal import make_console
+    from sweeps.sitting import Job
 
     job = Job(
         sources=sources,
         read_options=read_options(text_column, label_column, encoding),
-        config=asked,
         run=run,
         storage=_storage(storage, registry),
         address=address,
         request=Request(cpus_per_trial, gpus_per_trial, concurrency, wait_minutes),
-        name=name,
-        promote=not no_promote,
-        refit=refit,
     )
-    try:
-        with redirect_stdout(sys.stderr):  # Ray prints there when a worker or a node dies.
-            outcome = run_sweep(job, registry, make_console())
-    except KeyboardInterrupt:
-        typer.echo("Stopped. Run the same command again to resume.", err=True)
-        raise typer.Exit(INTERRUPTED) from None
+    if not isinstance(asked, Config):
+        _study(job, asked, registry, as_json)
+        return
 
+    from sweeps import wording
+    from sweeps.run import run_search
+
+    with _working() as console:
+        outcome = run_search(
+            job, asked, registry, console, name=name, promote=not no_promote, refit=refit
+        )
     ledger, verdict, release = outcome.ledger, outcome.verdict, outcome.release
     if as_json:
         typer.echo(json.dumps(wording.as_json(ledger, verdict, release, outcome.run_id), indent=2))
@@ -137,6 +154,37 @@ def sweep(
     typer.echo("\n".join(["", *wording.findings(ledger, verdict)]))
     typer.echo(f"Report: {ledger.folder}/report.html")
     typer.echo(f"Next: {shlex.join([*wording.next_command(release), *stores])}")
+
+
+def _study(job: "Job", config: "StudyConfig", registry: "Registry", as_json: bool) -> None:
+    from sweeps.study.run import run_study
+    from sweeps.study.table import Table
+
+    with _working() as console:
+        ledger, run_id = run_study(job, config, registry, console)
+    table = Table.of(ledger)
+    if as_json:
+        trials = [
+            {"trial": t.number, "name": t.name, "status": t.status, "model": model and str(model)}
+            for t in ledger.trials.values()
+            for model in [ledger.kept_model(t)]
+        ]
+        names = {"run": ledger.sweep.name, "mlflow_run_id": run_id}
+        typer.echo(json.dumps({**names, "figures": table.as_json(), "trials": trials}, indent=2))
+    else:
+        typer.echo("\n".join([*table.lines(), "", f"Report: {ledger.folder}/report.html"]))
+
+
+@contextmanager
+def _working() -> Iterator["Console"]:
+    from sweeps.terminal import make_console
+
+    try:
+        with redirect_stdout(sys.stderr):  # Ray prints there when a worker or a node dies.
+            yield make_console()
+    except KeyboardInterrupt:
+        typer.echo("Stopped. Run the same command again to resume.", err=True)
+        raise typer.Exit(INTERRUPTED) from None
 
 
 def report(

@@ -8,9 +8,9 @@ from typing import Any
 
 from pydantic import Field
 
-from backmodel.config import Exam, Settings, Validated
+from backmodel.config import FIXED_WAYS, Exam, Settings, Validated
 from backmodel.errors import SettingsError
-from sweeps.space import DEFAULT_SPACE, Space, parse_dimension
+from sweeps.space import Choices, Space, default_space, parse_dimension
 
 _SHIPPED = Path(__file__).with_name("configs")
 
@@ -55,14 +55,22 @@ def read_config(
     minutes: float | None = None,
 ) -> Config:
     """Read a TOML file, or a shipped config by its name. Flags overrule it."""
-    file = _File.of(_load(source) if source else {})
+    file = _File.of(load(source))
     if both := sorted(file.settings.keys() & file.search.keys()):
         raise SettingsError(f"{source} has {both[0]} in both [settings] and [search]. Keep one.")
 
     named = {**file.settings, **assignments}
-    typed = Settings.of(named).as_dict()
     searched = {name: parse_dimension(name, entry) for name, entry in file.search.items()}
-    space: Space = {**DEFAULT_SPACE, **searched}
+    if rigid := [method for method in methods_of(named, searched) if method in FIXED_WAYS]:
+        if "ways" in searched and "ways" not in named:
+            raise SettingsError(
+                f"{rigid[0]} has a fixed number of ways, so they cannot be searched. "
+                "Take ways out of [search], or give --set ways=N."
+            )
+        named.setdefault("ways", Settings.of({"method": rigid[0]}).ways)
+    settings = Settings.of(named)
+    typed = settings.as_dict()
+    space: Space = {**default_space(settings), **searched}
     space = {name: dimension for name, dimension in space.items() if name not in named}
     if not space:
         raise SettingsError(
@@ -70,14 +78,29 @@ def read_config(
             "`backmodel train` trains one model."
         )
 
-    asked = file if trials is minutes is None else _File.of({"trials": trials, "minutes": minutes})
-    budget = (
-        Budget(asked.trials, asked.minutes) if asked.trials or asked.minutes else DEFAULT_BUDGET
+    asked = (
+        Budget(file.trials, file.minutes) if trials is minutes is None else limits(trials, minutes)
     )
+    budget = asked if asked.trials or asked.minutes else DEFAULT_BUDGET
     return Config({name: typed[name] for name in named}, space, Exam.of(file.exam), budget)
 
 
-def _load(source: str) -> dict[str, Any]:
+def methods_of(fixed: Mapping[str, Any], space: Space) -> tuple[Any, ...]:
+    """Every method that a trial may have."""
+    searched = None if "method" in fixed else space.get("method")
+    return searched.values if isinstance(searched, Choices) else (Settings.of(fixed).method,)
+
+
+def limits(trials: int | None, minutes: float | None) -> Budget:
+    """The flags' limits, once they are known to be sound."""
+    flags = _File.of({"trials": trials, "minutes": minutes})
+    return Budget(flags.trials, flags.minutes)
+
+
+def load(source: str | None) -> dict[str, Any]:
+    """The content of a TOML file, or of a shipped config."""
+    if not source:
+        return {}
     shipped = {path.stem: path for path in sorted(_SHIPPED.glob("*.toml"))}
     try:
         return tomllib.loads(shipped.get(source, Path(source)).read_text(encoding="utf-8-sig"))

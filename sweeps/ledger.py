@@ -14,7 +14,6 @@ name are complete. So a sweep that is killed at any moment has a ledger that can
 import json
 import re
 import time
-import uuid
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -27,7 +26,7 @@ from sweeps.records import FORMAT, Sweep, Trial, Verdict
 from sweeps.storage import Folder
 
 if TYPE_CHECKING:
-    from sweeps.plan import Plan
+    from sweeps.plan import Programme
 
 FINALISTS = 3
 
@@ -50,21 +49,25 @@ class Ledger:
         return cls(folder, sweep, {trial.number: trial for trial in trials if trial})
 
     @classmethod
-    def open(cls, folder: Folder, plan: "Plan") -> "Ledger":
+    def open(cls, folder: Folder, plan: "Programme") -> "Ledger":
         """Resume the sweep in `folder`, or begin one. Refuses one that had another plan."""
-        ledger = cls.read(folder) or cls(folder, _begin(folder.name, plan), {})
+        ledger = cls.read(folder) or cls(folder, plan.begin(folder.name), {})
         before, now = ledger.sweep.facts, plan.facts()
-        # A setting that a later release added is in one plan only, and has its default.
-        if changed := [name for name in now if before.get(name, now[name]) != now[name]]:
-            differences = "; ".join(f"{key} was {before[key]}, now {now[key]}" for key in changed)
+        if changed := [name for name in {**before, **now} if before.get(name) != now.get(name)]:
+            differences = "; ".join(
+                f"{key} was {before.get(key, 'not set')}, now {now.get(key, 'not set')}"
+                for key in changed
+            )
             raise SweepError(
                 f"Cannot resume the sweep {ledger.sweep.name}: {differences}. "
                 "Change that back, or start a new sweep with another --run."
             )
         ledger.update()
         ledger.stop_trials()
-        if all(trial.status == "failed" for trial in ledger.trials.values()):
-            ledger._retry_trials()  # The fault may have been the cluster's, and mended since.
+        # The fault may have been the cluster's, and mended since. A study needs every trial.
+        failed = [trial for trial in ledger.trials.values() if trial.status == "failed"]
+        if ledger.sweep.layout or len(failed) == len(ledger.trials):
+            ledger._retry(failed)
         return ledger
 
     def update(self, **changes: Any) -> None:
@@ -77,7 +80,7 @@ class Ledger:
         (self.folder / "trials").write(f"{trial.number:03}.json", trial.model_dump_json())
         self.trials = dict(sorted({**self.trials, trial.number: trial}.items()))
         self._tidy(trial)
-        if trial.has_ended:
+        if trial.has_ended and not self.sweep.layout:
             self._drop_outranked()
 
     def stop_trials(self) -> None:
@@ -103,15 +106,21 @@ class Ledger:
         """The best few trials, and the paper's point to measure them against."""
         return _finalists(self.ranked())
 
-    def _retry_trials(self) -> None:
-        for trial in self.trials.values():
-            blank = Trial(**trial.model_dump(include={"number", "params", "steps", "started"}))
-            self.commit(blank.but(status="stopped"))
+    def kept_model(self, trial: Trial) -> Folder | None:
+        """Where the trial's best model is. Once they end, a study keeps its first seed's only."""
+        layout = self.sweep.layout
+        is_repeat = layout and trial.has_ended and trial.number >= layout.trials_a_seed
+        if is_repeat or not trial.validations or trial.status == "failed":
+            return None
+        return model_folder(self.folder, trial)
+
+    def _retry(self, trials: list[Trial]) -> None:
+        for trial in trials:
+            kept = trial.model_dump(include={"number", "params", "steps", "cell"})
+            self.commit(Trial(**kept, started=time.time(), status="stopped"))
 
     def _tidy(self, trial: Trial) -> None:
-        needed = []
-        if trial.validations and trial.status != "failed":
-            needed.append(model_folder(self.folder, trial))
+        needed = [self.kept_model(trial)]
         if trial.validations and not trial.has_ended:
             needed.append(state_folder(self.folder, trial))
         checkpoints = _checkpoints(self.folder, trial.number)
@@ -189,19 +198,6 @@ def _finalists(ranked: list[Trial]) -> list[Trial]:
 
 def _checkpoints(folder: Folder, number: int) -> Folder:
     return folder / "checkpoints" / f"{number:03}"
-
-
-def _begin(name: str, plan: "Plan") -> Sweep:
-    return Sweep(
-        id=uuid.uuid4().hex,
-        name=name,
-        started=time.time(),
-        sources=plan.sources,
-        fingerprint=plan.fingerprint,
-        facts=plan.facts(),
-        fixed=plan.fixed,
-        space=plan.space,
-    )
 
 
 def _read_sweep(folder: Folder) -> Sweep | None:

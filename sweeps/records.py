@@ -4,7 +4,7 @@ from typing import Any, Literal, Self
 
 from pydantic import BaseModel, ConfigDict
 
-from sweeps.space import Params, Space
+from sweeps.space import Params, Space, describe
 
 FORMAT = 1
 
@@ -61,8 +61,24 @@ class Attempt(Record):
     from_step: int
 
 
+class Cell(Record):
+    """A trial's place in a study. `shots` is None unless the study has a trial for each."""
+
+    row: str
+    data: str
+    shots: int | None
+    fingerprint: str
+
+    @property
+    def task(self) -> str:
+        return self.data + (f" {self.shots}-shot" if self.shots else "")
+
+
 class Trial(Record):
-    """One point of the search, and how far it has come. Trial 0 is the paper's default point."""
+    """One model, and how far it has come. In a search, trial 0 is the paper's default point.
+
+    In a study it has a `cell`, and when it ends, `results`: accuracies, by what was measured.
+    """
 
     number: int
     params: Params
@@ -77,6 +93,14 @@ class Trial(Record):
     validations: tuple[Validation, ...] = ()
     best_step: int = 0
     attempts: tuple[Attempt, ...] = ()
+    cell: Cell | None = None
+    results: dict[str, float] = {}
+
+    @property
+    def name(self) -> str:
+        if self.cell:
+            return f"{self.cell.row}, {self.cell.task}, seed {self.params['seed']}"
+        return describe(self.params)
 
     @property
     def best(self) -> Validation | None:
@@ -156,8 +180,26 @@ class Release(Record):
         return self.version != self.tested_version
 
 
+class Layout(Record):
+    """A study's table: each row's own settings, and its published accuracy in some `columns`.
+
+    `curves` are the settings to plot accuracy against.
+    """
+
+    title: str
+    caption: str
+    rows: dict[str, Params]
+    columns: tuple[str, ...]
+    published: dict[str, dict[str, float]]
+    curves: tuple[str, ...]
+    trials_a_seed: int = 0
+
+
 class Sweep(Record):
-    """A sweep as a whole. `facts` are its plan's, and `seconds` is the time that trials ran."""
+    """A sweep as a whole. `facts` are its plan's, and `seconds` is the time that trials ran.
+
+    A study has a `layout`, and never a verdict.
+    """
 
     format: int = FORMAT
     id: str
@@ -172,3 +214,4 @@ class Sweep(Record):
     seconds: float = 0.0
     verdict: Verdict | None = None
     release: Release | None = None
+    layout: Layout | None = None

@@ -10,6 +10,7 @@ from itertools import count
 from types import SimpleNamespace
 from typing import Any
 
+import optuna
 from optuna.samplers import TPESampler
 from ray.tune.schedulers import ASHAScheduler, FIFOScheduler
 from ray.tune.search.optuna import OptunaSearch
@@ -27,6 +28,7 @@ class Searcher(OptunaSearch):
     """Suggests the paper's point, then the trials that are to resume, then new points."""
 
     def __init__(self, plan: Plan, history: Mapping[int, Trial]) -> None:
+        optuna.logging.set_verbosity(optuna.logging.ERROR)
         points = {0: plan.default_point()} if 0 not in history else {}
         points |= {n: trial.params for n, trial in history.items() if not trial.has_ended}
         # Under the old seed, a resumed sweep would draw its first random points again.

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, get_args
 
 from optuna.distributions import (
     BaseDistribution,
@@ -11,7 +11,7 @@ from optuna.distributions import (
     IntDistribution,
 )
 
-from backmodel.config import STRUCTURAL_SETTINGS, Settings
+from backmodel.config import STRUCTURAL_SETTINGS, Competitor, Relatedness, Settings
 from backmodel.errors import SettingsError
 
 Value = bool | int | float | str
@@ -70,6 +70,18 @@ DEFAULT_SPACE: Mapping[str, Range] = {
 PAPER_POINT: Mapping[str, Value] = {"gamma": 1.0, "lambda": 1.0, "ways": 10}
 
 
+def default_space(settings: Settings) -> Mapping[str, Range]:
+    """γ and λ act on BACK alone. Other methods search their learning rate in their place."""
+    rate = {"learning_rate": Range(settings.learning_rate / 10, settings.learning_rate * 5, True)}
+    if settings.method in get_args(Relatedness):
+        return {**rate, "hidden": Range(32, 512, log=True)}
+    if settings.method == "ft":  # It trains on no episodes.
+        return rate
+    if settings.method in get_args(Competitor):
+        return {**rate, "ways": DEFAULT_SPACE["ways"], "shots": DEFAULT_SPACE["shots"]}
+    return DEFAULT_SPACE
+
+
 def parse_dimension(name: str, entry: object) -> Range | Choices:
     """Read one line of a config's [search] table. Every value must be legal for the setting."""
     match entry:
@@ -99,9 +111,10 @@ def _legal(name: str, value: object) -> Value:
     return checked
 
 
-def describe(params: Mapping[str, Value]) -> str:
+def describe(params: Mapping[str, Value], *, exact: bool = False) -> str:
     """A point in a few characters, such as `γ=0.31 λ=2.4 ways=12 shots=3`."""
-    return " ".join(f"{symbol(name)}={short(value)}" for name, value in params.items())
+    written = str if exact else short
+    return " ".join(f"{symbol(name)}={written(value)}" for name, value in params.items())
 
 
 def symbol(name: str) -> str:

@@ -13,9 +13,9 @@ from rich.text import Text
 
 from sweeps.config import Budget
 from sweeps.forecast import seconds_left
-from sweeps.plan import Plan
+from sweeps.plan import Programme
 from sweeps.records import Trial
-from sweeps.space import describe, short, symbol
+from sweeps.space import short, symbol
 from sweeps.wording import duration, percent
 
 ROWS = 10
@@ -30,7 +30,7 @@ class Board:
     """The trials as they stand, between validations too."""
 
     def __init__(
-        self, console: Console, plan: Plan, budget: Budget, trials: Mapping[int, Trial]
+        self, console: Console, plan: Programme, budget: Budget, trials: Mapping[int, Trial]
     ) -> None:
         self._console, self._plan, self._budget = console, plan, budget
         self._trials = dict(trials)
@@ -56,10 +56,10 @@ class Board:
         self._trials[trial.number] = trial
         if trial.status == "failed":
             cause = (trial.cause or "").partition("\n")[0]
-            self.say(f"Trial {trial.number} ({describe(trial.params)}) failed: {cause}")
+            self.say(f"Trial {trial.number} ({trial.name}) failed: {cause}")
         elif trial.has_ended and not self._console.is_terminal:
             self.say(
-                f"Trial {trial.number} ({describe(trial.params)}) {trial.status} at step "
+                f"Trial {trial.number} ({trial.name}) {trial.status} at step "
                 f"{trial.step}, score {percent(trial.score)}. {self._progress()}"
             )
 
@@ -81,14 +81,15 @@ class Board:
     def _table(self) -> Table:
         """The running trials, and as many of the best as there is room for."""
         table = Table(box=None, pad_edge=False)
-        for heading in ("trial", *map(symbol, self._plan.space), "step", "score", "time"):
+        params = list(map(symbol, self._plan.space)) or [""]
+        for heading in ("trial", *params, "step", "score", "time"):
             table.add_column(heading, justify="right")
         table.add_column("")
         chosen = sorted(self._trials.values(), key=lambda t: (t.has_ended, -(t.score or 0)))
         for trial in sorted(chosen[:ROWS], key=lambda trial: trial.number):
             table.add_row(
                 str(trial.number),
-                *map(short, trial.params.values()),
+                *([trial.name] if trial.cell else map(short, trial.params.values())),
                 f"{trial.step}/{trial.steps}",
                 percent(trial.score),
                 f"{trial.seconds:.0f} s",

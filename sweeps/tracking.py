@@ -6,6 +6,7 @@ survives an outage and a killed driver, and trials never wait for the server.
 """
 
 import os
+import re
 import threading
 import time
 from collections.abc import Callable, Iterator, Mapping
@@ -22,7 +23,7 @@ from backmodel.registry import Registry
 from sweeps.errors import SweepError
 from sweeps.ledger import Ledger
 from sweeps.records import Comparison, Marks, Sweep, Trial, Validation, Verdict
-from sweeps.space import DEFAULT_SPACE, describe
+from sweeps.space import DEFAULT_SPACE
 
 Result = TypeVar("Result")
 
@@ -111,8 +112,11 @@ class Tracker:
         self._experiment = self._registry.experiment(EXPERIMENT)
         for run in self._search(f"tags.sweep_id = '{sweep.id}'"):
             number = int(run.data.tags["trial"]) if "trial" in run.data.tags else None
-            if self._run_ids.setdefault(number, run.info.run_id) != run.info.run_id:
-                # MLflow's client repeats a request whose answer was lost.
+            trial = None if number is None else self._ledger.trials.get(number)
+            # A failed trial that is tried again starts its curves anew. And MLflow's client
+            # repeats a request whose answer was lost, which leaves two runs.
+            is_stale = trial is not None and run.info.start_time != _ms(trial.started)
+            if is_stale or self._run_ids.setdefault(number, run.info.run_id) != run.info.run_id:
                 self._registry.client.delete_run(run.info.run_id)
         if None not in self._run_ids:
             self._create(None, sweep.name, {}, sweep.started)
@@ -138,15 +142,18 @@ class Tracker:
             return
         if trial.number not in self._run_ids:
             tags = {"trial": str(trial.number), "mlflow.parentRunId": self._run_ids[None]}
-            name = f"{trial.number:02} {describe(trial.params)}"
+            name = f"{trial.number:02} {trial.name}"
             self._create(trial.number, name, tags, trial.started)
 
         settings = Settings.of({**sweep.fixed, **trial.params}).as_dict()
         metrics = [] if sent else _axes(settings, trial)
         for point in trial.validations[len(sent.validations) if sent else 0 :]:
             metrics += _curves(trial, point)
-        params = {} if sent else {**settings, "data_fingerprint": sweep.fingerprint}
         ended = trial.validations[-1].timestamp if trial.validations else None
+        results = {"result_" + re.sub(r"\W+", "_", k): v for k, v in trial.results.items()}
+        metrics += _metrics(results, ended or trial.started, trial.best_step)
+        fingerprint = (trial.cell or sweep).fingerprint
+        params = {} if sent else {**settings, "data_fingerprint": fingerprint}
         self._send(trial.number, metrics, params, _tags(trial, won), trial.status, ended)
         self._sent[trial.number] = (trial, won)
 
@@ -200,8 +207,12 @@ def attach_report(registry: Registry, sweep: Sweep, page: str) -> None:
 
 
 def _tags(trial: Trial, won: bool) -> dict[str, str]:
-    flags = {"pruned": trial.status == "pruned", "default": trial.number == 0, "winner": won}
-    tags = {"status": trial.status, **{name: str(flag).lower() for name, flag in flags.items()}}
+    tags: dict[str, str] = {"status": trial.status}
+    if trial.cell:
+        tags |= {"row": trial.cell.row, "source": trial.cell.data}
+    else:
+        flags = {"pruned": trial.status == "pruned", "default": trial.number == 0, "winner": won}
+        tags |= {name: str(flag).lower() for name, flag in flags.items()}
     if trial.cause:
         tags["cause"] = trial.cause
     if resumed := [str(attempt.from_step) for attempt in trial.attempts[1:]]:

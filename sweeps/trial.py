@@ -2,6 +2,7 @@
 
 import os
 import time
+from collections.abc import Callable
 from contextlib import ExitStack
 from statistics import fmean
 from typing import Any
@@ -11,10 +12,11 @@ import torch
 from ray import tune
 
 from backmodel.errors import BackmodelError
+from backmodel.model import Model
 from backmodel.training import Progress, train
 from sweeps.judging import marks_of, save
 from sweeps.ledger import model_folder, read_trial, state_folder
-from sweeps.plan import Plan, structure
+from sweeps.plan import Programme
 from sweeps.records import Attempt, Trial, Validation
 from sweeps.storage import Folder
 
@@ -23,7 +25,7 @@ LOSSES_PER_VALIDATION = 10
 
 
 def run_trial(
-    config: dict[str, Any], *, plan: Plan, folder: Folder, starts: dict[Any, Any]
+    config: dict[str, Any], *, plan: Programme, folder: Folder, starts: dict[Any, Any]
 ) -> None:
     """Train trial `config["number"]` from where the ledger has it. `starts` holds object refs.
 
@@ -35,19 +37,19 @@ def run_trial(
     trial = read_trial(folder, config["number"])
     if trial is None:
         raise FileNotFoundError(f"This node cannot see {folder}. Give a shared --storage.")
-    reporter = Reporter(trial, folder)
+    settings, key, split, exam, test = plan.assignment(trial)
+    start = ray.get(starts[key])
+    reporter = Reporter(trial, folder, test and (lambda model: test(model, start.dataset, exam)))
     try:
         with ExitStack() as stack:
             resume = None
             if reporter.trial.step:
                 resume = stack.enter_context(state_folder(folder, trial).reading())
-            settings = plan.settings(trial.params)
-            start = ray.get(starts[structure(settings)])
             train(
                 start.model.with_settings(settings),
                 start.dataset,
-                plan.split,
-                exam=plan.exam,
+                split,
+                exam=exam,
                 callback=reporter,
                 resume=resume,
                 calibrate=False,
@@ -72,13 +74,18 @@ def reported_trial(result: dict[str, Any]) -> Trial:
 
 
 class Reporter:
-    """Keeps a trial's record as it trains, and saves its checkpoints at each validation."""
+    """Keeps a trial's record as it trains, and saves its checkpoints at each validation.
 
-    def __init__(self, trial: Trial, folder: Folder) -> None:
+    If there is a `test`, the best model takes it before the trial is said to have finished.
+    """
+
+    def __init__(
+        self, trial: Trial, folder: Folder, test: Callable[[Model], dict[str, float]] | None
+    ) -> None:
         node = ray.get_runtime_context().get_node_id()
         attempt = Attempt(node=node, pid=os.getpid(), from_step=trial.step)
         self.trial = trial.but(attempts=(*trial.attempts, attempt))
-        self._folder = folder
+        self._folder, self._test = folder, test
         self._losses: dict[int, float] = {}
         self._began = time.monotonic() - trial.seconds
         self._reported = time.monotonic()
@@ -96,6 +103,8 @@ class Reporter:
         if progress.result is not None:
             self._record_validation(progress)
             self._save_checkpoints(progress)
+            if progress.done and self._test:
+                self.trial = self.trial.but(results=self._test(progress.best_model()))
             self._report()
         elif time.monotonic() - self._reported > HEARTBEAT_SECONDS:
             self._report()

@@ -8,19 +8,18 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-import optuna
 import ray
 from ray import tune
-from ray.tune.search import ConcurrencyLimiter
+from ray.tune.schedulers import TrialScheduler
+from ray.tune.search import ConcurrencyLimiter, Searcher
 from rich.text import Text
 
 from sweeps.cluster import Resources, another_sweep_is_running
 from sweeps.config import Budget
 from sweeps.errors import SweepError
 from sweeps.ledger import Ledger
-from sweeps.plan import Plan, Starts
+from sweeps.plan import Programme, Starts
 from sweeps.records import Trial
-from sweeps.search import Pruner, Searcher
 from sweeps.terminal import Board
 from sweeps.trial import reported_trial, run_trial
 
@@ -42,22 +41,28 @@ def has_work(ledger: Ledger, budget: Budget) -> bool:
 
 
 def run_trials(
-    plan: Plan, starts: Starts, ledger: Ledger, budget: Budget, resources: Resources, board: Board
+    plan: Programme,
+    starts: Starts,
+    ledger: Ledger,
+    budget: Budget,
+    resources: Resources,
+    board: Board,
+    searcher: Searcher,
+    scheduler: TrialScheduler,
 ) -> None:
     """One sitting of the sweep. On return, as on any exception, no trial is left `running`."""
     os.environ.update(_TUNE_SWITCHES)
     logging.getLogger("ray.tune").setLevel(logging.CRITICAL)
-    optuna.logging.set_verbosity(optuna.logging.ERROR)
 
     shared = {structure: ray.put(start) for structure, start in starts.items()}
-    searcher = ConcurrencyLimiter(Searcher(plan, ledger.trials), resources.demand())
-    clerk = Clerk(plan, ledger, budget, resources, searcher, board)
+    limited = ConcurrencyLimiter(searcher, resources.demand())
+    clerk = Clerk(plan, ledger, budget, resources, limited, board)
     try:
         with suppress(_OutOfTime):
             tune.run(
                 tune.with_parameters(run_trial, plan=plan, folder=ledger.folder, starts=shared),
-                search_alg=searcher,
-                scheduler=Pruner(plan, ledger.trials),
+                search_alg=limited,
+                scheduler=scheduler,
                 callbacks=[clerk],
                 num_samples=_trials_left(ledger, budget),
                 resources_per_trial={"cpu": resources.cpus, "gpu": resources.gpus},
@@ -88,7 +93,7 @@ class Clerk(tune.Callback):
 
     def __init__(
         self,
-        plan: Plan,
+        plan: Programme,
         ledger: Ledger,
         budget: Budget,
         resources: Resources,
@@ -148,9 +153,7 @@ class Clerk(tune.Callback):
     def _record_of(self, trial: Any) -> Trial:
         number = trial.config["number"]
         params = {name: trial.config["params"][name] for name in self._plan.space}
-        steps = self._plan.settings(params).steps
-        new = Trial(number=number, params=params, steps=steps, started=time.time())
-        return self._ledger.trials.get(number, new)
+        return self._ledger.trials.get(number) or self._plan.new_trial(number, params)
 
     def _commit(self, record: Trial) -> None:
         self._ledger.commit(record)

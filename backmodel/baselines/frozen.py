@@ -5,7 +5,6 @@ from torch import Tensor
 from torch.nn.functional import normalize
 
 from backmodel.errors import SettingsError
-from backmodel.nn.attention import dot_products
 from backmodel.nn.network import Network, Scorer
 from backmodel.nn.pooling import class_mix, class_softmax, masked_mean
 from backmodel.nn.tensors import Encoded, Kind, Scores, Support, Tokens, Words
@@ -29,13 +28,10 @@ class Frozen(Network):
 
         def score(queries: Encoded) -> Scores:
             logits = TEMPERATURE * queries.pooled @ means[0].T
-            return Scores(logits, logits, weights.expand(len(logits), -1), pooled[None])
+            each = weights.expand(len(logits), -1)
+            return Scores(logits, logits, each, pooled[None], queries.pooled)
 
         return score
-
-    def attention(self, query: Words, support: Words) -> Tensor:
-        cosines = dot_products(normalize(query.vectors, dim=-1), normalize(support.vectors, dim=-1))
-        return TEMPERATURE * cosines
 
     def optimizer(self) -> torch.optim.Optimizer:
         raise SettingsError("The frozen baseline has nothing to train. Use method=back.")

@@ -44,12 +44,19 @@ def tidy(string: str) -> str:
     return unicodedata.normalize("NFC", string).strip().strip("\ufeff\u200b").strip()
 
 
-def label_of(cell: Any) -> str:
+def labels_of(cell: Any) -> list[str]:
+    """A list holds one label, or several tags. Blanks and repeats are left out."""
     if isinstance(cell, list):
-        if len(cell) > 1:
-            raise ValueError(f"it has {len(cell)} labels. Give each row one.")
-        cell = cell[0] if cell else None
-    return tidy(string_of(cell))
+        return list(dict.fromkeys(filter(None, (tidy(string_of(each)) for each in cell))))
+    return [label] if (label := tidy(string_of(cell))) else []
+
+
+def label_of(cell: Any) -> str:
+    """The same, where there can be only one. It may be blank."""
+    first, *others = labels_of(cell) or [""]
+    if others:
+        raise ValueError(f"expected one value and found {str(cell)[:60]}. Keep one.")
+    return first
 
 
 def split_named(name: str) -> str | None:

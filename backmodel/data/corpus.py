@@ -3,7 +3,7 @@
 import hashlib
 import json
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 from backmodel.records import Example, Text
@@ -50,6 +50,11 @@ class Corpus:
         """A hash of the rows, descriptions and given splits. A file's name is not in it."""
         content = [self.texts, self.labels, dict(self.descriptions), dict(self.given_splits)]
         return hashlib.sha256(json.dumps(content, sort_keys=True).encode()).hexdigest()[:16]
+
+    def take(self, rows: Sequence[int]) -> "Corpus":
+        texts, labels = [self.texts[row] for row in rows], [self.labels[row] for row in rows]
+        partitions = self.partitions and [self.partitions[row] for row in rows]
+        return replace(self, texts=texts, labels=labels, partitions=partitions)
 
     def examples(self) -> list[Example]:
         return list(map(Example, self.texts, self.labels))

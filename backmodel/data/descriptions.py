@@ -7,13 +7,13 @@ from backmodel.errors import DataError
 from backmodel.records import Label
 
 
-def labels_beside(data: File) -> dict[str, Label]:
+def labels_beside(data: File) -> dict[str, Label] | None:
     """What `NAME.labels.json`, or else FewRel's `pid2name.json`, says of the labels of `data`."""
     family = data.stem.partition(".")[0]
     for name in (f"{data.stem}.labels.json", f"{family}.pid2name.json", "pid2name.json"):
         if (file := data.beside(name)).exists():
             return read_labels(file)
-    return {}
+    return None
 
 
 def is_about_labels(file: File) -> bool:

@@ -42,10 +42,11 @@ def read_label_set(
 
 def _read_examples(source: str, options: ReadOptions, home: str | Path | None) -> Corpus:
     try:
-        return read_source(source, options, home).corpus
+        return read_source(source, options, home, keep_numbers=True).corpus
     except ColumnError as error:
         # The text columns that were named may be those of the texts to classify alone.
         try:
-            return read_source(source, replace(options, text_columns=()), home).corpus
+            usual = replace(options, text_columns=())
+            return read_source(source, usual, home, keep_numbers=True).corpus
         except ColumnError:
             raise error from None

@@ -6,7 +6,8 @@ from functools import cache
 from pathlib import Path
 
 from backmodel.data import named
-from backmodel.data.cells import label_of, split_named, text_of
+from backmodel.data.bao import bao_classes
+from backmodel.data.cells import label_of, labels_of, split_named, text_of
 from backmodel.data.columns import Columns, ReadOptions, find_columns
 from backmodel.data.corpus import Corpus
 from backmodel.data.descriptions import is_about_labels, labels_beside
@@ -26,8 +27,17 @@ class Source:
     tables: Sequence[tuple[Table, Columns]]
 
 
-def read_source(source: str | Path, options: ReadOptions, home: str | Path | None = None) -> Source:
-    """The corpus's warnings account for all that was left out. It has at least one row."""
+def read_source(
+    source: str | Path,
+    options: ReadOptions,
+    home: str | Path | None = None,
+    *,
+    keep_numbers: bool = False,
+) -> Source:
+    """The corpus's warnings account for all that was left out. It has at least one row.
+
+    `keep_numbers` leaves a benchmark's classes unnamed, for a caller who is answered in its labels.
+    """
     if named.is_named(source):
         name, options = str(source), ReadOptions()
         files = [File.at(path) for path in named.fetch(name, home)]
@@ -40,7 +50,7 @@ def read_source(source: str | Path, options: ReadOptions, home: str | Path | Non
             )
         name, files = file.name, _tables_in(file) or [file]
 
-    rows = _Rows()
+    rows = _Rows(keep_numbers)
     for file in files:
         rows.read(file, options, partition=split_named(file.stem) if len(files) > 1 else None)
     if not rows.texts:
@@ -60,6 +70,7 @@ def _tables_in(folder: File) -> list[File]:
 class _Rows:
     """The usable rows of a source's files so far, by column."""
 
+    keep_numbers: bool
     texts: list[Text] = field(default_factory=list)
     labels: list[str] = field(default_factory=list)
     splits: list[str] = field(default_factory=list)
@@ -71,20 +82,27 @@ class _Rows:
     def read(self, file: File, options: ReadOptions, partition: str | None) -> None:
         table = open_table(file, options)
         columns = find_columns(table, options)
-        known = labels_beside(file)
+        beside, first = labels_beside(file), len(self.labels)
+        known = beside or {}
         # The caches also make equal strings one object, which halves a large corpus's memory.
         name_of = cache(lambda label: known[label].name if label in known else label)
         part_of = cache(lambda name: split_named(name) or name)
 
         lacking: dict[str, list[Place]] = {"text": [], "label": []}
-        for place, text, label, split, part in _values(table, columns):
-            if text.text and label:
+        tagged: list[Place] = []
+        for place, text, labels, split, part in _values(table, columns):
+            if not (text.text and labels):
+                lacking["label" if text.text else "text"].append(place)
+                continue
+            if len(labels) > 1:
+                tagged.append(place)
+            for label in labels:
                 self.texts.append(text)
                 self.labels.append(name_of(label))
                 self.splits.append(part_of(split))
                 self.partitions.append(part_of(part) or partition or "")
-            else:
-                lacking["label" if text.text else "text"].append(place)
+        if beside is None and not (columns.split or self.keep_numbers):
+            self._name_bao_classes(file, table, first)
 
         self.descriptions |= {k.name: k.description for k in known.values() if k.description}
         self.tables.append((table, columns))
@@ -95,6 +113,22 @@ class _Rows:
             for what, places in lacking.items()
             if places
         ]
+        if tagged:
+            self.warnings.append(
+                f"{table.name}: read {counted(len(tagged), 'row')} with several labels as one row "
+                f"for each ({table.unit} {listed(tagged)})."
+            )
+
+    def _name_bao_classes(self, file: File, table: Table, first: int) -> None:
+        """The rows from `first` on are those of `file`."""
+        numbers = self.labels[first:]
+        if classes := bao_classes(file, table, set(numbers)):
+            self.labels[first:] = [classes[number].name for number in numbers]
+            self.splits[first:] = [classes[number].split for number in numbers]
+            self.warnings.append(
+                f"{file.name}: took its numbers for the classes of Bao et al. (2020), with their "
+                "names and their split. If they are other classes, rename the file."
+            )
 
     def corpus(self, name: str) -> Corpus:
         """A `split` column divides classes if it can; otherwise it divides rows."""
@@ -120,14 +154,14 @@ class _Rows:
         )
 
 
-def _values(table: Table, columns: Columns) -> Iterator[tuple[Place, Text, str, str, str]]:
-    """Each row's place, text, label, split and partition. What a row lacks is blank."""
+def _values(table: Table, columns: Columns) -> Iterator[tuple[Place, Text, list[str], str, str]]:
+    """Each row's place, text, labels, split and partition. What a row lacks is blank."""
     for place, cells in table.rows():
         try:
             yield (
                 place,
                 text_of(cells, columns),
-                label_of(cells.get(columns.label)) if columns.label else "",
+                labels_of(cells.get(columns.label)) if columns.label else [],
                 label_of(cells.get(columns.split)) if columns.split else "",
                 label_of(cells.get(columns.partition)) if columns.partition else "",
             )

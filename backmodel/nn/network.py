@@ -7,11 +7,14 @@ from typing import ClassVar
 import torch
 from torch import Tensor, nn
 
-from backmodel.config import Settings
+from backmodel.config import FIXED_WAYS, Settings
+from backmodel.nn.attention import cosines
 from backmodel.nn.embedding import Embedder
 from backmodel.nn.tensors import Encoded, Scores, Support, Tokens, Words
 
 Scorer = Callable[[Encoded], Scores]
+
+SHARPNESS = 20  # of a softmax over cosines
 
 
 class Network(nn.Module, ABC):
@@ -19,6 +22,12 @@ class Network(nn.Module, ABC):
 
     reads_names: ClassVar[bool] = True
     """Whether a label's name can be one of its supports, which zero-shot use needs."""
+    reads_prompts: ClassVar[bool] = True
+    """Whether names and related words are best set in a sentence."""
+    reads_examples: ClassVar[bool] = True
+    """Whether examples can be supports, which episodic use needs."""
+    lesson: ClassVar[str] = "episodes"
+    """What it is trained on: a key of `lessons.LESSONS`."""
 
     def __init__(self, embedder: Embedder, settings: Settings, entities: bool) -> None:
         super().__init__()
@@ -35,11 +44,18 @@ class Network(nn.Module, ABC):
         """Do the work that depends on the support set alone, and return what scores queries."""
 
     @abstractmethod
-    def attention(self, query: Words, support: Words) -> Tensor:
-        """Eq. 4, before any softmax: [Q, T, D] and [Q or 1, S, U, D] give [Q, S, T, U]."""
-
-    @abstractmethod
     def optimizer(self) -> torch.optim.Optimizer: ...
+
+    def attention(self, query: Words, support: Words) -> Tensor:
+        """Eq. 4, before any softmax: [Q, T, D] and [Q or 1, S, U, D] give [Q, S, T, U].
+
+        A network with no attention between texts shows which of their words are alike.
+        """
+        return SHARPNESS * cosines(query.vectors, support.vectors)
+
+    def most_ways(self, wanted: int) -> int:
+        """`wanted`, or as many classes as it can take at once."""
+        return min(wanted, self.settings.ways) if self.settings.method in FIXED_WAYS else wanted
 
     def slots(self, lengths: Tensor, width: int) -> Tensor:
         """For windows of these lengths [B], the word vector that each token goes to: [B, width]."""

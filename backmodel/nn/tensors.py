@@ -149,3 +149,4 @@ class Scores:
     relatedness: Tensor  # [Q, N], where a class's score does not depend on the other classes
     weights: Tensor  # [Q, S], each support's part in its class's prototype
     instances: Tensor  # [Q, S, H] or [1, S, H]
+    queries: Tensor  # [Q, H], in the space of `instances`

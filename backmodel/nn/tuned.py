@@ -13,16 +13,15 @@ import math
 
 import torch
 from torch import Tensor, nn
-from torch.nn.functional import normalize
 
 from backmodel.config import Settings
 from backmodel.nn.attention import dot_products
 from backmodel.nn.embedding import Embedder
-from backmodel.nn.entities import fenced
 from backmodel.nn.network import Network, Scorer
 from backmodel.nn.pooling import class_softmax, class_sum, masked_mean
 from backmodel.nn.prototypes import Prototypes
-from backmodel.nn.tensors import Encoded, Kind, Role, Scores, Support, Tokens, Words
+from backmodel.nn.sentences import read_sentences
+from backmodel.nn.tensors import Encoded, Kind, Scores, Support, Tokens, Words
 from backmodel.nn.whitening import Whitening
 
 WORD_WIDTH = 128
@@ -60,16 +59,7 @@ class TunedBack(Network):
         self.chance_match = nn.Parameter(torch.tensor(0.2))  # what any two texts' words reach
 
     def encode(self, tokens: Tokens) -> tuple[Words, Tensor]:
-        read, places = fenced(tokens) if self.entities else (tokens, None)
-        states = self.embedder(self.embedder.table(read.ids), read.mask).float()  # Eq. 1-3
-        mean = masked_mean(states, read.mask)
-        parts = [mean]
-        if places is not None:
-            for role in (Role.HEAD, Role.TAIL):
-                span = read.roles == role
-                parts.append(torch.where(span.any(1, True), masked_mean(states, span), mean))
-            states = states.take_along_dim(places[..., None], 1)
-        pooled = normalize(torch.cat([normalize(part, dim=-1) for part in parts], -1), dim=-1)
+        states, mean, pooled = read_sentences(self.embedder, tokens, self.entities)  # Eq. 1-3
         # Less the text's mean, a word holds what the pooled vector does not already say.
         return self._merge(self.project(states - mean[:, None]).float(), tokens.mask), pooled
 
@@ -107,7 +97,7 @@ class TunedBack(Network):
                 matches = self._shortlisted_matches(queries, support.encoded, similarity)
                 together = together + self.log_w.exp() * class_sum(weights * matches, classes, ways)
             tau = self.log_tau.exp()
-            return Scores(tau * together, tau * alone, weights, pooled[None])
+            return Scores(tau * together, tau * alone, weights, pooled[None], queries.pooled)
 
         return score
 

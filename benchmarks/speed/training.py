@@ -11,7 +11,8 @@ from backmodel.config import Settings
 from backmodel.data.dataset import Dataset
 from backmodel.data.episodes import Episode
 from backmodel.data.splits import split_classes
-from backmodel.learner import Learner, mixed_precision
+from backmodel.learner import Learner
+from backmodel.lessons import mixed_precision
 from backmodel.model import Model
 from backmodel.nn.paper import PaperBack
 from backmodel.nn.tensors import Tokens, on
@@ -35,7 +36,7 @@ def _paper(bench: Bench) -> Row:
     network, optimizer = peer.network, peer.network.optimizer()
 
     def padded(rows: list[int]) -> Tokens:
-        return learner.dataset.tokens.take(rows).batch(np.arange(len(rows)), peer.device)
+        return learner.lesson.dataset.tokens.take(rows).batch(np.arange(len(rows)), peer.device)
 
     def as_written(episode: Episode) -> tuple[torch.Tensor, torch.Tensor]:
         texts = padded(episode.query_rows), padded([r for rows in episode.support for r in rows])
@@ -43,12 +44,12 @@ def _paper(bench: Bench) -> Row:
 
     def step(number: int) -> None:
         optimizer.zero_grad()
-        as_written(learner.episode(number))[1].backward()
+        as_written(learner.lesson.episode(number))[1].backward()
         optimizer.step()
 
     with torch.no_grad():
-        episode = learner.episode(1)
-        pool = Pool(peer, learner.dataset, [episode])
+        episode = learner.lesson.episode(1)
+        pool = Pool(peer, learner.lesson.dataset, [episode])
         ours = pool.matcher(episode, use_names=False).uncalibrated(pool.queries(episode)).choice
         torch.testing.assert_close(ours, as_written(episode)[0], atol=1e-2, rtol=1e-2)
     network.train()
@@ -59,10 +60,10 @@ def _paper(bench: Bench) -> Row:
 
 def _tuned(bench: Bench) -> Row:
     learner, peer = _learner(bench, Settings())
-    embedder, dataset = peer.network.train().embedder, learner.dataset
+    embedder, dataset = peer.network.train().embedder, learner.lesson.dataset
 
     def step(number: int) -> None:
-        episode = learner.episode(number)
+        episode = learner.lesson.episode(number)
         names = {text for label in episode.classes for text, _ in dataset.names[label, True]}
         texts = dataset.tokens.take([*episode.rows, *names], first_window=True)
         tokens = texts.batch(np.arange(len(texts.lengths)), peer.device)

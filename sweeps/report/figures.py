@@ -1,4 +1,4 @@
-"""The report's plots. Scores are in percent."""
+"""A search's plots. Scores are in percent."""
 
 from collections.abc import Sequence
 from html import escape
@@ -35,11 +35,7 @@ def draw(ledger: Ledger) -> list[Plot]:
     plots = [_surface(study, *pair) for pair in _PAIRS if set(pair) <= set(varied)]
     if varied and len({trial.score for trial in trials}) > 1:
         plots.append(_importance(study, varied))
-    plots += [_curves(study, trials, winner), _cost(trials, winner)]
-    for plot in plots:
-        margin = {"l": 60, "r": 30, "t": 10, "b": 50}
-        plot.figure.update_layout(title=None, template="simple_white", margin=margin, height=340)
-    return plots
+    return [*plots, _curves(study, trials, winner), _cost(trials, winner)]
 
 
 def _study(space: Space, trials: Sequence[Trial]) -> optuna.Study:

@@ -59,7 +59,9 @@ def test_gamma_and_lambda_change_what_it_learns(trained, train_tiny, corpus, cha
     assert np.abs(scores(trained, corpus) - scores(train_tiny(change), corpus)).max() > 0.1
 
 
-@pytest.mark.parametrize("settings", [{}, PAPER])
+@pytest.mark.parametrize(
+    "settings", [{}, PAPER, {"method": "ft"}, {"method": "arr"}, {"method": "relatedness-3"}]
+)
 def test_a_resumed_run_ends_as_an_unbroken_one(train_tiny, tmp_path, settings):
     def run(**keywords):
         losses = {}

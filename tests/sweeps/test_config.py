@@ -75,5 +75,5 @@ def test_a_mistake_is_named(read, text, message):
 
 
 def test_a_missing_file_lists_the_shipped_configs():
-    with pytest.raises(SettingsError, match="learning_rate, quick"):
+    with pytest.raises(SettingsError, match="learning_rate, methods, quick"):
         read_config("absent.toml", {})

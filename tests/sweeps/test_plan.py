@@ -1,6 +1,9 @@
 from dataclasses import replace
 
+import pytest
+
 from backmodel.data import load_corpus
+from backmodel.errors import SettingsError
 from sweeps.config import read_config
 from sweeps.plan import build_starts, make_plan, structure
 from sweeps.space import Choices, Range
@@ -50,3 +53,33 @@ def test_each_choice_that_changes_the_tokens_gets_its_own_start(
     for length in (8, 64):
         start = starts[structure(plan.settings({"max_tokens": length}))]
         assert start.model.settings.max_tokens == length
+
+
+def plan_of(planned, tmp_path, search=None, **settings):
+    [start] = planned[1].values()
+    config = read_config(str(write_config(tmp_path / "c.toml", settings, search)), {})
+    return make_plan(["x.csv"], start.dataset, config)
+
+
+@pytest.mark.parametrize(
+    ("method", "searched"),
+    [
+        ("rr", ["learning_rate", "ways", "shots"]),
+        ("ft", ["learning_rate"]),
+        ("snail", ["learning_rate", "shots"]),
+        ("relatedness-2", ["learning_rate", "hidden"]),
+    ],
+)
+def test_a_method_searches_the_settings_that_act_on_it(planned, tmp_path, method, searched):
+    assert list(plan_of(planned, tmp_path, method=method)[0].space) == searched
+
+
+def test_searched_methods_all_sit_one_exam(planned, tmp_path):
+    plan, notes = plan_of(planned, tmp_path, {"method": ["back", "maml"]})
+    assert (plan.exam.ways, plan.settings({"method": "maml"}).ways) == (5, 5)
+    assert [condition.shots for condition in plan.exam.conditions] == [1, 5, 1]
+    assert "maml has a fixed number of ways" in notes[-2]
+    with pytest.raises(SettingsError, match="Sweep them apart"):
+        plan_of(planned, tmp_path, {"method": ["rr", "relatedness-1"]})
+    with pytest.raises(SettingsError, match="cannot be searched"):
+        plan_of(planned, tmp_path, {"ways": [3, 4]}, method="snail")

@@ -6,7 +6,7 @@ import shutil
 import pytest
 from playwright.sync_api import sync_playwright
 
-from backmodel import checkpoint
+from backmodel import Classifier, checkpoint
 from backmodel.data import load_corpus
 from backmodel.data.dataset import Dataset
 from backmodel.data.splits import split_classes
@@ -141,3 +141,10 @@ def test_the_report_draws_every_plot_offline_and_keeps_text_as_text(swept, tmp_p
         assert MARKUP in page.inner_text("#confusions")
         assert page.locator("body img, body b, body i").count() == 0
     assert (requests, errors) == ([out.as_uri()], [])
+
+
+def test_a_relatedness_network_is_swept_and_registered(user):
+    result = user.result("--set", "method=relatedness-1", "--trials", 2)
+    assert result["champion"]
+    assert list(result["test"]["accuracies"]) == ["0_shot"]
+    assert Classifier.load(home=user.home).modes == {"zero-shot"}

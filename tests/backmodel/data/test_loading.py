@@ -126,3 +126,12 @@ def test_the_example_is_clean_and_balanced():
     assert corpus.warnings == ()
     assert set(Counter(corpus.labels).values()) == {20}
     assert Counter(corpus.given_splits.values()) == {"train": 24, "val": 12, "test": 12}
+
+
+def test_a_row_with_several_tags_counts_for_each(tmp_path):
+    path = tmp_path / "tagged.json"
+    path.write_text('[{"text": "a", "label": ["x", " y", "x", ""]}, {"text": "b", "label": []}]')
+    corpus = load_corpus(path)
+    assert [(each.text.text, each.label) for each in corpus.examples()] == [("a", "x"), ("a", "y")]
+    assert warned(corpus, "1 row with several labels")
+    assert warned(corpus, "skipped 1 row with no label")

@@ -6,7 +6,8 @@ from tokenizers import models, pre_tokenizers
 
 from backmodel.config import Settings
 from backmodel.matching import Source, gather_support
-from backmodel.model import Model, build_network
+from backmodel.methods import build_network
+from backmodel.model import Model
 from backmodel.nn.embedding import WordVectors
 from backmodel.nn.tensors import Kind
 from backmodel.records import Text
@@ -38,7 +39,10 @@ def encode(model, texts):
     )
 
 
-def score(model, queries, supports, classes):
+def support_of(model, supports, classes):
     sources = [Source(text, way, Kind.EXAMPLE) for text, way in enumerate(classes)]
-    support = gather_support(encode(model, supports), sources)
-    return model.network.adapt(support)(encode(model, queries))
+    return gather_support(encode(model, supports), sources)
+
+
+def score(model, queries, supports, classes):
+    return model.network.adapt(support_of(model, supports, classes))(encode(model, queries))

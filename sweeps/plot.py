@@ -1,0 +1,49 @@
+"""`backmodel plot`."""
+
+from pathlib import Path
+from typing import Annotated, Literal
+
+import typer
+
+from backmodel.cli import options
+from sweeps.errors import SweepError
+
+
+def plot(
+    data: options.DataOption,
+    models: Annotated[
+        list[str] | None,
+        typer.Option(
+            "--model", metavar="MODEL", help="By default, the champion. Repeat it to compare."
+        ),
+    ] = None,
+    out: Annotated[Path, typer.Option(metavar="FILE", help="The page to write.")] = Path(
+        "plots.html"
+    ),
+    split: Annotated[Literal["test", "val"], typer.Option(help="The episode's classes.")] = "test",
+    seed: Annotated[int, typer.Option(min=0, help="It picks the episode.")] = 0,
+    text_columns: options.TextColumnOption = None,
+    label_column: options.LabelColumnOption = None,
+    encoding: options.EncodingOption = None,
+    home: options.HomeOption = None,
+    tracking_uri: options.TrackingUriOption = None,
+) -> None:
+    """Draw how models see one episode: t-SNE maps of its texts, and attention between words."""
+    from backmodel.classifier import open_model
+    from backmodel.data import load_corpus
+    from backmodel.data.splits import split_classes
+
+    corpus = load_corpus(data, options.read_options(text_columns, label_column, encoding), home)
+    opened = {
+        name: open_model(name, home, tracking_uri)[0] for name in models or [options.CHAMPION]
+    }
+
+    from sweeps.report import page
+    from sweeps.report.episode import draw_models
+
+    plots = draw_models(opened, corpus, getattr(split_classes(corpus), split), seed)
+    try:
+        out.write_text(page("episode.html", plots, sources=data, split=split), encoding="utf-8")
+    except OSError as error:
+        raise SweepError(f"Cannot write {out}: {error.strerror}. Give another --out.") from None
+    typer.echo(out.resolve())

@@ -1,0 +1,140 @@
+"""Which trials a study has. They are numbered seed by seed, so more seeds only add trials."""
+
+import zlib
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from itertools import product
+
+from backmodel.config import Condition, Settings
+from backmodel.data import Corpus
+from backmodel.data.phrases import listed
+from backmodel.data.splits import ClassSplit, split_classes
+from backmodel.errors import DataError
+from sweeps.plan import (
+    Assignment,
+    Programme,
+    Starts,
+    digest,
+    exam_facts,
+    make_start,
+    stem,
+    structure,
+)
+from sweeps.records import Cell, Sweep, Trial
+from sweeps.space import Params, describe
+from sweeps.study.config import StudyConfig
+from sweeps.study.measures import Examiner, Transfer
+
+HELD_OUT = 10  # one text in so many, of the training classes, is kept back for pairs
+
+
+@dataclass(frozen=True)
+class Data:
+    """One source that is trained on, and how its models are tested."""
+
+    fingerprint: str
+    split: ClassSplit
+    examiner: Examiner
+
+
+@dataclass(frozen=True)
+class StudyPlan(Programme):
+    config: StudyConfig
+    data: dict[str, Data]
+
+    @property
+    def cells(self) -> list[tuple[Cell, Params]]:
+        """The trials of one seed."""
+        config, cells = self.config, []
+        for (name, data), shots in product(self.data.items(), config.shots or [None]):
+            for row, own in config.rows.items():
+                cell = Cell(row=row, data=name, shots=shots, fingerprint=data.fingerprint)
+                cells.append((cell, {**own, **({"shots": shots} if shots else {})}))
+        return cells
+
+    def params(self, number: int) -> Params:
+        repeat, index = divmod(number, len(self.cells))
+        own = self.cells[index][1]
+        return {**own, "seed": self.settings(own).seed + repeat}
+
+    def new_trial(self, number: int, params: Params) -> Trial:
+        cell, _ = self.cells[number % len(self.cells)]
+        return super().new_trial(number, self.params(number)).but(cell=cell)
+
+    def assignment(self, trial: Trial) -> Assignment:
+        assert trial.cell
+        settings, data = self.settings(trial.params), self.data[trial.cell.data]
+        exam = self.config.exam
+        if shots := trial.cell.shots:
+            exam = exam.replace({"conditions": [Condition(shots=shots, use_names=False)]})
+        start = trial.cell.data, *structure(settings)
+        return Assignment(settings, start, data.split, exam, data.examiner)
+
+    def begin(self, name: str) -> Sweep:
+        layout = self.config.layout.but(trials_a_seed=len(self.cells))
+        return super().begin(name).but(layout=layout)
+
+    def facts(self) -> dict[str, str]:
+        config = self.config
+        rows = [f"{name}: {describe(own, exact=True)}" for name, own in config.rows.items()]
+        facts = {
+            "data": f"{', '.join(map(stem, self.sources))} with fingerprint {self.fingerprint}",
+            "settings": describe(self.fixed, exact=True),
+            "rows": len(rows),
+            **{f"row.{number}": row for number, row in enumerate(rows, 1)},
+            "each_of_shots": list(config.shots),
+            **exam_facts(config.exam),
+            **{f"test.{name}": value for name, value in config.protocol.as_dict().items()},
+            "trees": digest(config.trees) if config.trees else "none",
+        }
+        return {name: str(value) for name, value in facts.items()}
+
+
+def plan_study(
+    sources: Sequence[str], corpora: Sequence[Corpus], config: StudyConfig
+) -> tuple[StudyPlan, Starts, list[str]]:
+    """Each source is a data set of its own. Also returns what the user should be told."""
+    named = dict(zip(map(stem, sources), corpora, strict=True))
+    if len(named) < len(sources):
+        raise DataError("A study knows each --data by its name, and two have the same. Rename one.")
+    transfers = _transfers(named, config)
+    training = {name: corpus for name, corpus in named.items() if name not in transfers}
+    if not training:
+        raise DataError(f"This study only tests on {listed(list(named))}. Add --data to train on.")
+
+    data, starts, notes = {}, Starts(), []
+    for name, whole in training.items():
+        split = split_classes(whole)
+        kept, held_out = _hold_out(whole, split.train) if config.protocol.pairs else (whole, None)
+        examiner = Examiner(config.protocol, split, held_out, transfers)
+        data[name] = Data(whole.fingerprint, split, examiner)
+        sizes = "{} train, {} val, {} test".format(*map(len, (split.train, split.val, split.test)))
+        notes += [f"{name}: {len(whole):,} rows. Classes: {sizes}.", *whole.warnings, *split.notes]
+        for own in config.rows.values():
+            settings = Settings.of({**config.fixed, **own})
+            if (key := (name, *structure(settings))) not in starts:
+                starts[key] = make_start(kept, settings)
+    fingerprint = digest([corpus.fingerprint for corpus in corpora])[:16]
+    return StudyPlan(tuple(sources), fingerprint, config.fixed, {}, config, data), starts, notes
+
+
+def _transfers(named: Mapping[str, Corpus], config: StudyConfig) -> dict[str, Transfer]:
+    transfers = {n: Transfer(named[n], tree) for n, tree in config.trees.items() if n in named}
+    for name, (corpus, tree) in transfers.items():
+        if corpus.rows_by_label.keys() != tree.keys():
+            raise DataError(
+                f"{name} has the labels {listed(list(corpus.rows_by_label), 8)}, and its category "
+                f"tree has {listed(list(tree), 8)}. Rename them in {name}.labels.json, or change "
+                "the tree."
+            )
+    return transfers
+
+
+def _hold_out(corpus: Corpus, classes: Sequence[str]) -> tuple[Corpus, Corpus]:
+    """The corpus without some texts of these classes, and those texts. No class is emptied."""
+    held = set()
+    for rows in map(corpus.rows_by_label.__getitem__, classes):
+        # By the text, so that one with several tags is held out under all of them.
+        chosen = [r for r in rows if zlib.crc32(corpus.texts[r].text.encode()) % HELD_OUT == 0]
+        held.update(chosen[: len(rows) - 1])
+    return corpus.take(sorted(set(range(len(corpus))) - held)), corpus.take(sorted(held))

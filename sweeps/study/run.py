@@ -1,0 +1,57 @@
+"""A study from start to end: plan, train and test every trial, report."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import replace
+from typing import Any
+
+from ray import tune
+from ray.tune.schedulers import FIFOScheduler
+from rich.console import Console
+
+from backmodel.data import load_corpus
+from backmodel.registry import Registry
+from sweeps.errors import SweepError
+from sweeps.ledger import Ledger
+from sweeps.records import Trial
+from sweeps.sitting import Job, sitting
+from sweeps.study.config import StudyConfig
+from sweeps.study.plan import plan_study
+from sweeps.tracking import EXPERIMENT
+
+
+def run_study(
+    job: Job, config: StudyConfig, registry: Registry, console: Console
+) -> tuple[Ledger, str]:
+    """Run whatever is left of the study. Returns its ledger, and the id of its MLflow run."""
+    registry.experiment(EXPERIMENT)  # A wrong store is refused before any work is done.
+    corpora = [load_corpus(source, job.read_options, registry.home) for source in job.sources]
+    plan, starts, notes = plan_study(job.sources, corpora, config)
+    for note in notes:
+        console.print(note)
+    size = len(plan.cells) * config.seeds
+    budget = replace(config.budget, trials=min(size, config.budget.trials or size))
+
+    with sitting(job, plan, registry, console) as sat:
+        roster = Roster(range(size), sat.ledger.trials)
+        sat.run_trials(starts, budget, roster, FIFOScheduler())
+        trials = sat.ledger.trials.values()
+        if all(trial.status == "failed" for trial in trials):
+            raise SweepError(f"Every trial failed. The first: {next(iter(trials)).cause}")
+        run_id = sat.tracker.patiently(sat.tracker.sync)
+    return sat.ledger, run_id
+
+
+class Roster(tune.search.Searcher):
+    """Suggests, in order, each trial that has not ended."""
+
+    def __init__(self, numbers: Iterable[int], history: Mapping[int, Trial]) -> None:
+        super().__init__(metric="score", mode="max")
+        self._waiting = [n for n in numbers if n not in history or not history[n].has_ended]
+
+    def suggest(self, trial_id: str) -> dict[str, Any]:
+        return {"number": self._waiting.pop(0), "params": {}}
+
+    def on_trial_complete(
+        self, trial_id: str, result: dict[str, Any] | None = None, error: bool = False
+    ) -> None:
+        """No result changes what comes next."""
