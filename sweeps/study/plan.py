@@ -85,7 +85,7 @@ class StudyPlan(Programme):
             "each_of_shots": list(config.shots),
             **exam_facts(config.exam),
             **{f"test.{name}": value for name, value in config.protocol.as_dict().items()},
-            "trees": digest(config.trees) if config.trees else "none",
+            "trees": digest(config.trees)[:16] if config.trees else "none",
         }
         return {name: str(value) for name, value in facts.items()}
 

@@ -37,6 +37,7 @@ class Table:
     """A column's name is its data's and its measure's, as in `huffpost: 5-way 1-shot`."""
 
     columns: list[str]
+    published: set[str]  # the columns that have any published figure
     rows: dict[str, list[Figure]]
 
     @classmethod
@@ -53,7 +54,7 @@ class Table:
             row: [Figure(tuple(found[row, c]), layout.published[row].get(c)) for c in columns]
             for row in layout.rows
         }
-        return cls(columns, rows)
+        return cls(columns, {c for each in layout.published.values() for c in each}, rows)
 
     def lines(self) -> list[str]:
         """For a terminal: each column that has any result, with one line a row."""
