@@ -30,7 +30,9 @@ class Learner:
         self.settings = start.settings
         self._model = replace(start, network=copy.deepcopy(start.network).train()).to_best_device()
         self.lesson = LESSONS[start.network.lesson](self._model, dataset, classes)
-        self.averaged = replace(start, network=copy.deepcopy(self._model.network).eval())
+        # Copied after the lesson, which may have told the network about the data.
+        averaged = copy.deepcopy(self._model.network).eval()
+        self.averaged = replace(start, network=averaged).to_best_device()
 
     @cached_property
     def _optimizer(self) -> torch.optim.Optimizer:

@@ -1,6 +1,6 @@
 """The HTTP service: one Ray Serve application of three deployments.
 
-    ingress     checks a request and turns it into a `Job`     routes, guard, schemas, dispatch
+    ingress     checks a request and turns it into a `Job`     api, limits, dispatch
     episodic    answers jobs that have examples or name a task  replica, follower, workload
     zero-shot   answers jobs that have only labels              the same class, scaled apart
 

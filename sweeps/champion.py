@@ -5,6 +5,7 @@ winner is clearly ahead of it on the same episodes of the same corpus and serves
 So an experiment never replaces a production model.
 """
 
+import sys
 from dataclasses import dataclass
 
 from backmodel import checkpoint
@@ -13,7 +14,7 @@ from backmodel.data.dataset import Dataset
 from backmodel.data.named import EXAMPLE
 from backmodel.data.splits import MIN_WAYS
 from backmodel.errors import BackmodelError, RegistryError
-from backmodel.evaluation import seen_by, sit
+from backmodel.evaluation import fitted_to, seen_by, sit
 from backmodel.model import Model
 from backmodel.registry import ModelVersion, NoSuchModelError, Registry
 from sweeps.cluster import Resources
@@ -134,11 +135,15 @@ def duel(winner: Folder, champion: Model, plan: Plan, dataset: Dataset) -> tuple
         return False, "{champion} was trained on another corpus"
     if missing := Classifier(champion).modes - Classifier(challenger).modes:
         return False, f"it cannot serve {' or '.join(sorted(missing))}, and {{champion}} can"
+    if (most := challenger.network.most_ways(sys.maxsize)) < champion.network.most_ways(
+        sys.maxsize
+    ):
+        return False, f"it takes {most} classes at most, and {{champion}} takes more"
     classes = [label for label in plan.split.val if label not in seen]
     if len(classes) < MIN_WAYS:
         return False, "{champion} was trained on these validation classes, so no exam is fair"
 
-    exam = fresh(plan.exam, 2)  # Episodes that the winner was not chosen on.
+    exam = fitted_to(champion, fresh(plan.exam, 2))  # Episodes that the winner was not chosen on.
     theirs = sit(champion, Dataset.build(dataset.corpus, champion.tokenizer), classes, exam)
     gain = gain_of(sit(challenger, dataset, classes, limited_to(exam, theirs)), theirs)
     return gain.is_clear and gain.mean > 0, f"against {{champion}} it scores {gain}"

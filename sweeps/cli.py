@@ -200,7 +200,7 @@ def report(
     """Write a sweep's report as one HTML page, and log it on the sweep's MLflow run."""
     registry = _registry(home, tracking_uri)
 
-    from sweeps.errors import SweepError
+    from backmodel.data.writing import whole_file
     from sweeps.ledger import find_ledger
     from sweeps.report import render
     from sweeps.tracking import attach_report
@@ -208,10 +208,8 @@ def report(
     ledger = find_ledger(_storage(storage, registry), run)
     page = render(ledger)
     out = out or Path(f"{ledger.sweep.name}.html")
-    try:
-        out.write_text(page, encoding="utf-8")
-    except OSError as error:
-        raise SweepError(f"Cannot write {out}: {error.strerror}. Give another --out.") from None
+    with whole_file(out) as file:
+        file.write(page.encode())
     typer.echo(out.resolve())
     attach_report(registry, ledger.sweep, page)
 

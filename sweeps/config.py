@@ -23,8 +23,8 @@ class Budget:
     minutes: float | None
 
     def __str__(self) -> str:
-        limits = [(self.trials, "trials"), (self.minutes, "minutes")]
-        return " or ".join(f"{limit:g} {unit}" for limit, unit in limits if limit)
+        both = [(self.trials, "trial"), (self.minutes, "minute")]
+        return " or ".join(f"{n:g} {unit}{'s' * (n != 1)}" for n, unit in both if n)
 
 
 DEFAULT_BUDGET = Budget(trials=16, minutes=30)

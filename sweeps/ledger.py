@@ -1,6 +1,6 @@
 """The ledger is the one true account of a sweep. Optuna, ASHA and MLflow are rebuilt from it.
 
-    sweep.json                    the plan, and at the end the verdict
+    sweep.json                    the plan, and at the end a search's verdict
     trials/007.json               one trial, as of its last validation
     checkpoints/007/state-150/    what it resumes from
     checkpoints/007/model-100/    its best model so far

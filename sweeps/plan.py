@@ -107,10 +107,9 @@ class Plan(Programme):
         return Assignment(settings, structure(settings), self.split, self.exam)
 
     def facts(self) -> dict[str, str]:
-        classes = (self.split.train, self.split.val, self.split.test)
         facts = {
             "data": f"{self.rows:,} rows with fingerprint {self.fingerprint}",
-            "classes": "{} train, {} val, {} test".format(*map(len, classes)),
+            "classes": self.split,
             **self.settings({}).stored(),
             **self.space,
             **exam_facts(self.exam),

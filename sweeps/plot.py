@@ -6,7 +6,6 @@ from typing import Annotated, Literal
 import typer
 
 from backmodel.cli import options
-from sweeps.errors import SweepError
 
 
 def plot(
@@ -32,18 +31,17 @@ def plot(
     from backmodel.classifier import open_model
     from backmodel.data import load_corpus
     from backmodel.data.splits import split_classes
+    from backmodel.data.writing import whole_file
 
     corpus = load_corpus(data, options.read_options(text_columns, label_column, encoding), home)
     opened = {
         name: open_model(name, home, tracking_uri)[0] for name in models or [options.CHAMPION]
     }
 
-    from sweeps.report import page
     from sweeps.report.episode import draw_models
+    from sweeps.report.page import fill
 
     plots = draw_models(opened, corpus, getattr(split_classes(corpus), split), seed)
-    try:
-        out.write_text(page("episode.html", plots, sources=data, split=split), encoding="utf-8")
-    except OSError as error:
-        raise SweepError(f"Cannot write {out}: {error.strerror}. Give another --out.") from None
+    with whole_file(out) as file:
+        file.write(fill("episode.html", plots, sources=data, split=split).encode())
     typer.echo(out.resolve())

@@ -44,7 +44,7 @@ def run_search(
     corpus = load_corpus(job.sources, job.read_options, registry.home)
     starts = build_starts(corpus, config)
     plan, notes = make_plan(job.sources, next(iter(starts.values())).dataset, config)
-    console.print(f"Read {len(corpus):,} rows. Classes: {plan.facts()['classes']}.")
+    console.print(f"Read {len(corpus):,} rows. Classes: {plan.split}.")
     for note in notes:
         console.print(note)
 

@@ -71,7 +71,7 @@ class Competitor(Network):
         if self.tunes:
             states, _, pooled = read_sentences(self.embedder, tokens, self.entities)
             return Words(states, tokens.mask), LENGTH * pooled
-        vectors = self.embedder(self.embedder.table(tokens.ids), tokens.mask)
+        vectors = self.embedder(self.embedder.table(tokens.ids), tokens.mask).float()
         tables = zip(self.to_entities, MARKS, strict=False)
         places = [table(distances(tokens, role)) for table, role in tables]
         words = Words(torch.cat([vectors, *places], -1), tokens.mask)

@@ -32,6 +32,9 @@ class ClassSplit:
     test: tuple[str, ...]
     notes: tuple[str, ...] = ()
 
+    def __str__(self) -> str:
+        return f"{len(self.train)} train, {len(self.val)} val, {len(self.test)} test"
+
 
 def split_classes(corpus: Corpus) -> ClassSplit:
     """Split as the corpus says, and by the hash of the label where it does not.

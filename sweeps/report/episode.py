@@ -19,7 +19,7 @@ from backmodel.matching import Source, gather_support
 from backmodel.model import Model
 from backmodel.nn.tensors import Encoded, Kind
 from backmodel.records import Example
-from sweeps.report.figures import Plot
+from sweeps.report.page import Plot
 from sweeps.space import describe
 
 WAYS = 5

@@ -10,7 +10,7 @@ from plotly.colors import qualitative
 
 from sweeps.ledger import Ledger
 from sweeps.records import Layout, Trial
-from sweeps.report.figures import Plot
+from sweeps.report.page import Plot
 from sweeps.space import symbol
 from sweeps.study.table import Figure, Table
 

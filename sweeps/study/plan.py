@@ -108,8 +108,7 @@ def plan_study(
         kept, held_out = _hold_out(whole, split.train) if config.protocol.pairs else (whole, None)
         examiner = Examiner(config.protocol, split, held_out, transfers)
         data[name] = Data(whole.fingerprint, split, examiner)
-        sizes = "{} train, {} val, {} test".format(*map(len, (split.train, split.val, split.test)))
-        notes += [f"{name}: {len(whole):,} rows. Classes: {sizes}.", *whole.warnings, *split.notes]
+        notes += [f"{name}: {len(whole):,} rows. Classes: {split}.", *whole.warnings, *split.notes]
         for own in config.rows.values():
             settings = Settings.of({**config.fixed, **own})
             if (key := (name, *structure(settings))) not in starts:

@@ -5,6 +5,7 @@ from dataclasses import replace
 import pytest
 
 from backmodel import checkpoint
+from backmodel.config import Exam
 from backmodel.evaluation import sit
 from backmodel.model import Model
 from backmodel.registry import Registry
@@ -36,9 +37,9 @@ def registry(tmp_path_factory):
 
 @pytest.fixture
 def judged(planned, tmp_path):
-    def judged(run, *models, sources=("topics.csv",)):
+    def judged(run, *models, sources=("topics.csv",), **changes):
         """A sweep whose trials left these models. Later trials claim higher scores."""
-        plan = replace(planned[0], sources=sources)
+        plan = replace(planned[0], sources=sources, **changes)
         ledger = Ledger.open(Folder.at(tmp_path) / run, plan)
         for number, model in enumerate(models):
             trial = make_trial(number, [0.1, 0.5 + number / 10])
@@ -107,6 +108,19 @@ def test_a_winner_that_serves_fewer_routes_does_not_replace_it(judged, release, 
     paper = Model.create(weak.settings.replace({"preset": "paper", "hidden": 4}))
     release(judged("a", weak))
     assert release(judged("b", paper)).reason == "it cannot serve zero-shot, and version 1 can"
+
+
+def test_fixed_ways_neither_replace_a_champion_of_any_ways_nor_break_a_duel(
+    judged, release, registry, weak
+):
+    maml, proto = (weak.settings.replace({"method": m, "ways": 4}) for m in ("maml", "proto"))
+    maml, proto = (replace(Model.create(s), record=weak.record) for s in (maml, proto))
+    narrow = {"exam": Exam(ways=4, episodes=4)}
+    release(judged("a", maml, **narrow))
+    second = release(judged("b", proto))
+    assert second.reason.startswith("against version 1 it scores")
+    registry.promote(second.name, second.version)
+    assert release(judged("c", maml, **narrow)).reason.startswith("it takes 4 classes at most")
 
 
 def test_a_damaged_champion_stands_and_the_winner_is_still_registered(

@@ -1,16 +1,15 @@
 """One real sweep, on two files whose labels and texts are markup, looked at from every side."""
 
 import csv
-import shutil
 
 import pytest
-from playwright.sync_api import sync_playwright
 
 from backmodel import Classifier, checkpoint
 from backmodel.data import load_corpus
 from backmodel.data.dataset import Dataset
 from backmodel.data.splits import split_classes
 from backmodel.evaluation import sit
+from tests.sweeps.browser import browse, needs_chromium
 from tests.sweeps.user import User, backmodel
 
 MARKUP = "</script><img src=x onerror=\"document.title='run'\">'"
@@ -119,28 +118,25 @@ def test_other_data_is_refused(swept):
     assert "now 240 rows" in done.stderr
 
 
-@pytest.mark.skipif(not shutil.which("chromium"), reason="needs Chromium")
+@needs_chromium
 def test_the_report_draws_every_plot_offline_and_keeps_text_as_text(swept, tmp_path):
     out = tmp_path / "report.html"
     assert backmodel("report", "--home", swept[0].home, "--out", out).returncode == 0
-    requests, errors = [], []
-    with sync_playwright() as playwright:
-        page = playwright.chromium.launch(executable_path=shutil.which("chromium")).new_page()
-        page.on("request", lambda request: requests.append(request.url))
-        page.on("pageerror", lambda error: errors.append(error))
-        page.goto(out.as_uri(), timeout=120_000)
-        page.wait_for_function("document.querySelectorAll('.cartesianlayer .xtick').length > 10")
-        assert page.locator("#plots section:has(.main-svg) h2").all_inner_texts() == [
-            "γ × λ",
-            "ways × shots",
-            "Parameter importance",
-            "Learning curves",
-            "Accuracy against cost",
-        ]
-        assert page.locator("#leaderboard tr").count() == 1 + 7
-        assert MARKUP in page.inner_text("#confusions")
-        assert page.locator("body img, body b, body i").count() == 0
-    assert (requests, errors) == ([out.as_uri()], [])
+
+    def look(page):
+        titles = page.locator("#plots section:has(.main-svg) h2").all_inner_texts()
+        return titles, page.locator("#leaderboard tr").count(), page.inner_text("#confusions")
+
+    titles, rows, confusions = browse(out, look)
+    assert titles == [
+        "γ × λ",
+        "ways × shots",
+        "Parameter importance",
+        "Learning curves",
+        "Accuracy against cost",
+    ]
+    assert rows == 1 + 7
+    assert MARKUP in confusions
 
 
 def test_a_relatedness_network_is_swept_and_registered(user):

@@ -5,7 +5,6 @@ import shutil
 from statistics import fmean, stdev
 
 import pytest
-from playwright.sync_api import sync_playwright
 
 from backmodel import checkpoint
 from backmodel.config import Exam
@@ -13,6 +12,7 @@ from backmodel.data.dataset import Dataset
 from backmodel.data.splits import split_classes
 from backmodel.evaluation import sit
 from tests.conftest import TOPICS, topic_words
+from tests.sweeps.browser import browse, needs_chromium
 from tests.sweeps.user import User, backmodel
 
 MARKUP = "</script><img src=x>"
@@ -59,22 +59,6 @@ def studied(head, corpus_file, vectors_file, tmp_path_factory):
     assert first.returncode == 0, first.stderr
     result = user.result("--data", other, "--seeds", 2)
     return user, first, {(each["row"], each["column"]): each for each in result["figures"]}
-
-
-def browse(path, look):
-    """What `look` finds on a page that must draw itself with no network and no error."""
-    requests, errors = [], []
-    with sync_playwright() as playwright:
-        page = playwright.chromium.launch(executable_path=shutil.which("chromium")).new_page()
-        page.on("request", lambda request: requests.append(request.url))
-        page.on("pageerror", lambda error: errors.append(error))
-        page.goto(path.as_uri(), timeout=120_000)
-        page.wait_for_selector("#plots section:last-child .main-svg")
-        assert page.locator("body img").count() == 0
-        found = look(page)
-    assert [url for url in requests if not url.startswith("data:")] == [path.as_uri()]
-    assert errors == []
-    return found
 
 
 def test_every_trial_runs_to_its_end_and_nothing_is_registered(studied):
@@ -130,7 +114,7 @@ def test_mlflow_has_the_whole_record(studied):
     assert runs[0].data.params["method"] == "maml"
 
 
-@pytest.mark.skipif(not shutil.which("chromium"), reason="needs Chromium")
+@needs_chromium
 def test_the_report_says_what_was_not_run_and_draws_its_plots(studied):
     def look(page):
         cells = page.locator("#results tr:nth-child(3) > *").all_inner_texts()
@@ -148,7 +132,7 @@ def test_the_report_says_what_was_not_run_and_draws_its_plots(studied):
     ]
 
 
-@pytest.mark.skipif(not shutil.which("chromium"), reason="needs Chromium")
+@needs_chromium
 def test_checkpoints_are_plotted(studied, corpus_file, tmp_path):
     back, maml, related = sorted(studied[0].home.glob("sweeps/run/checkpoints/*/*"))
     flags = ["plot", "--data", corpus_file, "--out", tmp_path / "plots.html", "--model", back]

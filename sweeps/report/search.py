@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from html import escape
-from typing import NamedTuple
 
 import optuna
 from optuna.visualization import plot_contour, plot_intermediate_values, plot_param_importances
@@ -10,6 +9,7 @@ from plotly import graph_objects as go
 
 from sweeps.ledger import Ledger
 from sweeps.records import Trial
+from sweeps.report.page import Plot
 from sweeps.space import Space, describe, symbol
 
 _PAIRS = (("gamma", "lambda"), ("ways", "shots"))
@@ -17,13 +17,7 @@ _SCORE = "Validation score"
 _WINNER, _DEFAULT, _OTHER = "#d9480f", "#1864ab", "#98a2ad"
 
 
-class Plot(NamedTuple):
-    title: str
-    caption: str
-    figure: go.Figure
-
-
-def draw(ledger: Ledger) -> list[Plot]:
+def draw_search(ledger: Ledger) -> list[Plot]:
     """Every plot that the trials so far can support."""
     if not (trials := ledger.ranked()):
         return []
