@@ -38,6 +38,8 @@ class Validated(BaseModel):
         except ValidationError as error:
             first = error.errors()[0]
             where = ".".join(map(str, first["loc"]))
+            if first["type"] == "missing":
+                raise SettingsError(f"The setting {where!r} is missing. Add it.") from None
             raise SettingsError(f"Setting {where}={first['input']!r}: {first['msg']}.") from None
 
     def as_dict(self) -> dict[str, Any]:

@@ -78,7 +78,7 @@ def test_data_that_does_not_fit_is_named(plan_of, trees, sources, message):
 @pytest.mark.parametrize(
     ("text", "assignments", "message"),
     [
-        ("", {}, "rows"),
+        ("", {}, "The setting 'rows' is missing"),
         ("[search]\n[rows.a]", {}, "Unknown setting 'search'"),
         ("[rows.a]\nsettings = { gama = 1 }", {}, "Did you mean 'gamma'"),
         ("[rows.a]\npublished = [50]", {}, "1 published figures for 0 columns"),
