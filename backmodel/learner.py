@@ -43,10 +43,10 @@ class Learner:
 
     def step(self, number: int) -> tuple[float, int]:
         """Take the step of this number, from 1. Returns its loss and its texts' count."""
+        self._optimizer.zero_grad()
         with torch.random.fork_rng(devices=[]):
             generator = torch.manual_seed(self.settings.seed * 1_000_003 + number)
             loss, texts = self.lesson.loss(number, generator)
-        self._optimizer.zero_grad()
         loss.backward()
         norm = nn.utils.clip_grad_norm_(self._model.network.parameters(), LARGEST_GRADIENT)
         for group, rate in zip(self._optimizer.param_groups, self._rates, strict=True):

@@ -7,6 +7,7 @@ import time
 import pytest
 import torch
 
+from backmodel.config import Settings
 from backmodel.training import train
 from tests import stack
 from tests.sweeps.user import LONG, User, finish, midway, write_config
@@ -51,7 +52,7 @@ def unbroken_curve(user, planned):
     """Trial 0 trained in one go. It matches only if weights, optimiser and sampler all resumed."""
     (plan, starts), ledger, scores = planned, user.ledger(), []
     [start] = starts.values()
-    settings = start.model.settings.replace({**ledger.sweep.fixed, **ledger.trials[0].params})
+    settings = Settings.of({**ledger.sweep.fixed, **ledger.trials[0].params})
     threads = torch.get_num_threads()
     torch.set_num_threads(1)  # As in a trial. More threads add numbers up in another order.
     try:

@@ -114,8 +114,8 @@ def test_mamls_gradient_is_of_the_second_order(monkeypatch):
     model = small_model(method="maml", preset="paper", ways=3)
     network, generator = model.network.double(), torch.Generator().manual_seed(0)
     torch.nn.init.normal_(network.head, std=0.3, generator=generator)
-    support, queries = support_of(model, SUPPORTS, CLASSES), encode(model, QUERIES)
     monkeypatch.setattr(torch.Tensor, "float", torch.Tensor.double)
+    support, queries = support_of(model, SUPPORTS, CLASSES), encode(model, QUERIES)
     object.__setattr__(support, "shares", support.shares.double())
     weights = [network.head, *network.convolution.parameters()]
     direction = [torch.randn(w.shape, generator=generator).double() for w in weights]
