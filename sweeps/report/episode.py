@@ -57,7 +57,7 @@ def _maps(name: str, model: Model, corpus: Corpus, episode: Episode) -> Iterator
             x, y = points[labels == label].T
             texts = [escape(corpus.texts[row].text[:120]) for row in rows[labels == label]]
             figure.add_scatter(x=x, y=y, mode="markers", name=escape(label), hovertext=texts)
-        caption = f"{name}."
+        caption = f"The model is {name}."
         if len(rows) > len(episode.classes):
             apart = silhouette_score(vectors.cpu().numpy(), labels)
             caption += f" The classes' silhouette, before t-SNE, is {apart:.2f}."
@@ -94,6 +94,7 @@ def _heat_map(model: Model, corpus: Corpus, episode: Episode) -> Plot:
     for axis, words in (("xaxis", evidence.words), ("yaxis", evidence.query_words)):
         ticks = {"tickvals": list(range(len(words))), "ticktext": list(map(escape, words))}
         figure.layout[axis].update(ticks, automargin=True)
+    figure.update_xaxes(tickangle=-45)
     figure.update_yaxes(autorange="reversed")
     caption = (
         f"Down the side, a query of {episode.classes[0]}. Along the foot, the heaviest support of "
