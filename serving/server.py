@@ -85,11 +85,8 @@ def _welcome() -> str:
     url = f"http://{url_host(host)}:{options.port}"
     node = ray.nodes()[0]
     key = f' -H "Authorization: Bearer ${KEY_VARIABLE}"' if key_from_environment() else ""
-    status = serve.get_deployment_handle("episodic", APPLICATION).status.remote().result()
-    is_zero_shot = status.facts.get("modes") == ["zero-shot"]
-    route, given = (
-        ("zero-shot", {"labels": LABELS}) if is_zero_shot else ("episodic", {"examples": EXAMPLES})
-    )
+    route = "zero-shot" if _is_zero_shot_only() else "episodic"
+    given = {"labels": LABELS} if route == "zero-shot" else {"examples": EXAMPLES}
     body = shlex.quote(json.dumps({"texts": [TEXT], **given}))
     return (
         f"\n  Try it    {url}/"
@@ -99,3 +96,10 @@ def _welcome() -> str:
         f"\n\ncurl {url}/v1/{route}{key} -H 'Content-Type: application/json' -d {body}"
         "\n\nCtrl-C stops the server."
     )
+
+
+def _is_zero_shot_only() -> bool:
+    handle = serve.get_deployment_handle("episodic", APPLICATION)
+    # With HAProxy's settings, a handle would look for its caller's event loop, and there is none.
+    handle._init(_run_router_in_separate_loop=True)
+    return bool(handle.status.remote().result().facts.get("modes") == ["zero-shot"])
