@@ -14,6 +14,7 @@ from backmodel.cli.options import (
     EncodingOption,
     ExactOption,
     ExamplesEncodingOption,
+    ExamplesOption,
     HomeOption,
     JsonOption,
     LabelColumnOption,
@@ -45,9 +46,7 @@ def classify(
         str, typer.Argument(metavar="FILE", help="The texts to label. '-' is standard input.")
     ],
     model: ModelOption = CHAMPION,
-    examples: Annotated[
-        str | None, typer.Option(metavar="DATA", help="Labelled texts: one a class is enough.")
-    ] = None,
+    examples: ExamplesOption = None,
     label: LabelOption = None,
     label_file: LabelFileOption = None,
     out: Annotated[
@@ -77,7 +76,7 @@ def classify(
 ) -> None:
     """Label a file of any length, from examples, from the classes' names, or from both."""
     from backmodel.data.io.files import File, format_of, standard_input
-    from backmodel.data.io.labelling import Labelling
+    from backmodel.data.io.labelling import Labelling, PredictionColumns
     from backmodel.data.io.unlabelled import Unlabelled
     from backmodel.data.io.writing import check_destination
     from backmodel.data.label_set import read_label_set
@@ -103,7 +102,6 @@ def classify(
         typer.echo(f"Warning: {warning}", err=True)
 
     format = format_of(out) if out else "json" if as_json else "csv"
-    scores = asked.top_k is not None or format in ("json", "jsonl")
     opened = standard_input(input_format) if file == STANDARD_INPUT else nullcontext(File.at(file))
     with opened as source, naming_flags():
         texts = Unlabelled.open(
@@ -125,9 +123,7 @@ def classify(
             return [each.prediction for each in task.predict(batch, asked)]
 
         predict([])  # so that options which do not suit the classes fail before any output
-        labelling = Labelling(
-            texts, predict, labels=asked.multi_label, scores=scores, evidence=asked.explain
-        )
+        labelling = Labelling(texts, predict, PredictionColumns.of(texts.schema, asked, format))
         _write(labelling, out, format)
     typer.echo("\n".join(labelling.summary()), err=True)
 

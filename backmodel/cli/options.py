@@ -108,6 +108,9 @@ PreferOption = Annotated[
     Literal["accuracy", "speed"],
     typer.Option("--prefer", help="With speed, the fastest model within a point of the best wins."),
 ]
+ExamplesOption = Annotated[
+    str | None, typer.Option(metavar="DATA", help="Labelled texts: one a class is enough.")
+]
 ExamplesEncodingOption = Annotated[
     str | None, typer.Option(metavar="NAME", help="Where it differs from --encoding.")
 ]

@@ -29,8 +29,14 @@ MANIFESTS = [
     for file in sorted(INFRA.glob("kuberay/*.yaml"))
     for manifest in yaml.safe_load_all(file.read_text())
 ]
-RAY = {m["kind"]: m for m in MANIFESTS if m["apiVersion"] == "ray.io/v1"}
-RAY_KINDS = ["RayCluster", "RayJob", "RayService"]
+BY_NAME = {m["metadata"]["name"]: m for m in MANIFESTS if m["apiVersion"] == "ray.io/v1"}
+RAY = {
+    "RayCluster": BY_NAME.pop("backmodel"),
+    "RayJob": BY_NAME.pop("backmodel-sweep"),
+    "RayService": BY_NAME.pop("backmodel-api"),
+    **BY_NAME,
+}
+RAY_KINDS = list(RAY)
 
 
 def find(tree, key):
@@ -81,7 +87,7 @@ def parse(command):
 @pytest.mark.skipif(not SCHEMAS.is_dir(), reason="KUBERAY_SCHEMAS names no folder")
 @pytest.mark.parametrize("kind", RAY_KINDS)
 def test_ray_resources_fit_kuberays_schemas(kind):
-    schema = json.loads((SCHEMAS / f"kuberay-1.7.0-{kind.lower()}.json").read_text())
+    schema = json.loads((SCHEMAS / f"kuberay-1.7.0-{RAY[kind]['kind'].lower()}.json").read_text())
     validator = jsonschema.Draft4Validator(closed(schema))
     validator.validate(RAY[kind])
 
@@ -111,8 +117,15 @@ def test_clusters_get_a_token_and_name_the_pinned_ray(kind):
     assert len(RAY[kind]["metadata"]["name"]) <= 47  # KubeRay adds suffixes to it.
 
 
-def test_the_job_runs_on_a_cluster_like_the_standing_one():
-    assert RAY["RayJob"]["spec"]["rayClusterSpec"] == RAY["RayCluster"]["spec"]
+@pytest.mark.parametrize("job", ["RayJob", "backmodel-batch"])
+def test_jobs_run_on_a_cluster_like_the_standing_one(job):
+    assert RAY[job]["spec"]["rayClusterSpec"] == RAY["RayCluster"]["spec"]
+
+
+def test_the_batch_jobs_entrypoint_asks_for_as_many_workers_as_the_cluster_can_grow():
+    flags = parse(shlex.split(RAY["backmodel-batch"]["spec"]["entrypoint"]))
+    (group,) = RAY["RayCluster"]["spec"]["workerGroupSpecs"]
+    assert flags["workers"] * flags["gpus_per_worker"] == group["maxReplicas"]
 
 
 def test_one_service_builds_the_image_and_the_others_wait_for_it():
@@ -123,8 +136,9 @@ def test_one_service_builds_the_image_and_the_others_wait_for_it():
 
 def test_torch_reads_the_switch_that_keeps_the_image_from_needing_a_compiler():
     (name,) = re.findall(r"^ENV (TORCH_\w+)=1", DOCKERFILE, re.MULTILINE)
-    source = metadata.distribution("torch").locate_file("torch/_native/common_utils.py")
-    assert f'getenv("{name}"' in source.read_text("utf-8")
+    assert f'getenv("{name}"' in metadata.distribution("torch").locate_file(
+        "torch/_native/common_utils.py"
+    ).read_text("utf-8")
 
 
 def test_the_jobs_entrypoint_is_a_real_sweep_that_waits_for_a_gpu():

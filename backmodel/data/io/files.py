@@ -87,24 +87,24 @@ class File:
         if size > limit:
             raise MAX_FILE.error(f"{self.name} {'unpacks to' if self._gzipped else 'has'}")
 
-    def lines(self, encoding: str | None = None) -> Iterator[str]:
+    def lines(self, encoding: str | None = None, errors: str = "strict") -> Iterator[str]:
         """Stream the lines of `text`. Raises on one that is too long, before it is all read."""
         limit = MAX_LINE.value
-        with self.text(encoding) as stream:
+        with self.text(encoding, errors) as stream:
             for number, line in enumerate(iter(partial(stream.readline, limit + 1), ""), 1):
                 if len(line) > limit:
                     raise MAX_LINE.error(f"{self.name}, line {number} has")
                 yield line
 
     @contextmanager
-    def text(self, encoding: str | None = None) -> Iterator[IO[str]]:
+    def text(self, encoding: str | None = None, errors: str = "strict") -> Iterator[IO[str]]:
         """Stream the file as text, with every kind of line end read as a line feed."""
         with _reading(self.name), io.BufferedReader(self._stream()) as stream:
             # UTF-16 without a byte-order mark is valid UTF-8, and would be read as nonsense.
             if encoding is None and b"\0" in stream.peek(2)[:2]:
                 raise _undecodable(self.name, encoding, stream.read(12))
             try:
-                yield io.TextIOWrapper(stream, encoding=encoding or "utf-8-sig")
+                yield io.TextIOWrapper(stream, encoding=encoding or "utf-8-sig", errors=errors)
             except UnicodeDecodeError as error:
                 near = error.object[max(error.start - 15, 0) : error.end + 5]
                 raise _undecodable(self.name, encoding, near) from None

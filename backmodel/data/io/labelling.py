@@ -1,13 +1,14 @@
 """Rows with their predictions beside them, a batch at a time."""
 
-from collections.abc import Callable, Iterator, Sequence
-from dataclasses import asdict
-from typing import Any
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import asdict, dataclass
+from typing import Any, Self
 
 import pyarrow as pa
 
 from backmodel.data.io.table import Cells, distinct
 from backmodel.data.io.unlabelled import Unlabelled
+from backmodel.options import Options
 from backmodel.phrases import counted
 from backmodel.records import Prediction, Text
 
@@ -25,40 +26,52 @@ _COLUMNS = {
 }
 
 
+@dataclass(frozen=True)
+class PredictionColumns:
+    """`schema` has the input's columns and then these. `names` has each field's column."""
+
+    names: Mapping[str, str]
+    schema: pa.Schema
+
+    @classmethod
+    def of(cls, given: pa.Schema, options: Options, format: str) -> Self:
+        scores = options.top_k is not None or format in ("json", "jsonl")
+        wanted = {"labels": options.multi_label, "scores": scores, "evidence": options.explain}
+        fields = [field for field in _COLUMNS if wanted.get(field, True)]
+        titles = distinct([*given.names, *(_COLUMNS[field][0] for field in fields)])
+        names = dict(zip(fields, titles[-len(fields) :], strict=True))
+        added = [pa.field(name, _COLUMNS[field][1]) for field, name in names.items()]
+        return cls(names, pa.schema([*given, *added]))
+
+    def cells(self, prediction: Prediction | None) -> Cells:
+        values = _values(prediction) if prediction else {}
+        return {name: values.get(field) for field, name in self.names.items()}
+
+
 class Labelling:
     """The input's rows, in order and with all their columns, and then the predictions' columns.
 
-    The keywords each add the column of that field. A row with no text is kept, with nothing in
-    the new columns.
+    A row with no text is kept, with nothing in the new columns.
     """
 
     def __init__(
         self,
         texts: Unlabelled,
         predict: Callable[[Sequence[Text]], Sequence[Prediction]],
-        *,
-        labels: bool = False,
-        scores: bool = False,
-        evidence: bool = False,
+        columns: PredictionColumns,
     ) -> None:
-        self.texts = texts
-        self._predict = predict
+        self.texts, self.schema = texts, columns.schema
+        self._predict, self._columns = predict, columns
         self._truncated = 0
-        wanted = {"labels": labels, "scores": scores, "evidence": evidence}
-        fields = [field for field in _COLUMNS if wanted.get(field, True)]
-        names = distinct([*texts.schema.names, *(_COLUMNS[field][0] for field in fields)])
-        self._columns = dict(zip(fields, names[-len(fields) :], strict=True))
-        added = [pa.field(name, _COLUMNS[field][1]) for field, name in self._columns.items()]
-        self.schema = pa.schema([*texts.schema, *added])
 
     def rows(self) -> Iterator[Cells]:
         for batch in self.texts.batches(_BATCH_ROWS):
             texts = [text for _, text in batch if text.text]
-            predictions = iter(self._predict(texts) if texts else ())
+            predictions = self._predict(texts) if texts else ()
+            self._truncated += sum(prediction.truncated for prediction in predictions)
+            found = iter(predictions)
             for cells, text in batch:
-                values = _values(next(predictions)) if text.text else {}
-                self._truncated += values.get("truncated", False)
-                yield {**cells, **{name: values.get(f) for f, name in self._columns.items()}}
+                yield {**cells, **self._columns.cells(next(found) if text.text else None)}
 
     def summary(self) -> Iterator[str]:
         """What became of the rows, once they have all been drawn."""

@@ -43,10 +43,10 @@ class Unlabelled:
             size += 1
             without_text += not text.text
             for column, cell in cells.items():
-                kinds.setdefault(column, set()).add(_kind(cell))
+                kinds.setdefault(column, set()).add(kind_of(cell))
             if len(kinds) > max_columns:  # Each record of JSON can bring new ones.
                 raise MAX_COLUMNS.error(f"{table.name} has")
-        types = {column: table.types.get(column) or _type(kinds[column]) for column in kinds}
+        types = {column: table.types.get(column) or type_of(kinds[column]) for column in kinds}
         return cls(table, columns, pa.schema(types), size, without_text)
 
     def batches(self, size: int) -> Iterator[list[tuple[Cells, Text]]]:
@@ -71,13 +71,13 @@ def _with_texts(table: Table, columns: Columns) -> Iterator[tuple[Cells, Text]]:
             raise table.error(place, str(error)) from None
 
 
-def _kind(cell: Any) -> str:
+def kind_of(cell: Any) -> str:
     if type(cell) is int and abs(cell) > _EXACT_IN_A_FLOAT:
         return "long"
     return "float" if isinstance(cell, float) else type(cell).__name__
 
 
-def _type(kinds: set[str]) -> pa.DataType:
+def type_of(kinds: set[str]) -> pa.DataType:
     """The narrowest type that holds every cell of a column. A string holds anything."""
     for allowed, type_ in (
         (set(), pa.string()),

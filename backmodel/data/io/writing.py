@@ -9,7 +9,7 @@ import math
 import re
 import uuid
 from codecs import getwriter
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import closing, contextmanager, suppress
 from functools import partial
 from itertools import islice
@@ -106,17 +106,23 @@ def _write_json(file: IO[bytes], schema: pa.Schema, rows: Iterable[Cells]) -> No
     file.write(b"\n]\n")
 
 
-def _write_parquet(file: IO[bytes], schema: pa.Schema, rows: Iterable[Cells]) -> None:
-    def column(field: pa.Field, group: list[Cells]) -> list[Any]:
-        cells = [row.get(field.name) for row in group]
+def arrow_table(schema: pa.Schema, rows: Sequence[Cells]) -> pa.Table:
+    """A column of strings takes any value, as its JSON if need be."""
+
+    def column(field: pa.Field) -> list[Any]:
+        cells = [row.get(field.name) for row in rows]
         if field.type == pa.string():
             return [None if cell is None else _string(cell) for cell in cells]
         return cells
 
+    return pa.table(list(map(column, schema)), schema=schema)
+
+
+def _write_parquet(file: IO[bytes], schema: pa.Schema, rows: Iterable[Cells]) -> None:
     remaining = iter(rows)
     with pq.ParquetWriter(file, schema) as writer:
         while group := list(islice(remaining, _ROW_GROUP)):
-            writer.write_table(pa.table([column(field, group) for field in schema], schema=schema))
+            writer.write_table(arrow_table(schema, group))
 
 
 def _write_workbook(file: IO[bytes], schema: pa.Schema, rows: Iterable[Cells]) -> None:

@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import islice
+from typing import NamedTuple
 
 from backmodel.data.io.columns import ReadOptions
 from backmodel.data.io.files import File
@@ -17,18 +18,46 @@ _MAX_FIELD = 2**31 - 1
 _NO_SEPARATOR = "\uffff"  # not a character: in a table of one column, a comma is part of the text
 
 
+class Dialect(NamedTuple):
+    """How a file is read, for another parser to do the same. `kept` are the table's `names`."""
+
+    separator: str
+    quoted: bool
+    skipped_lines: int  # down to the header's end
+    names: tuple[str, ...]
+    kept: tuple[str, ...]
+
+
 def read_delimited(file: File, options: ReadOptions) -> Table:
+    grid, header = _layout(file, options)
+    return table_under(header, lambda: _no_wider_than(header, grid), file.name, "line")
+
+
+def dialect_of(file: File, options: ReadOptions) -> tuple[Dialect, Table]:
+    """It goes by the first rows alone, and lets a fault in them pass."""
+    grid, header = _layout(file, options, errors="replace", rows=TOP_ROWS)
+    starts = [line for line, _ in islice(grid.rows(), header.index + 2)]
+    skipped = starts[-1] - (len(starts) > header.index + 1) if starts else 0
+    table = table_under(header, grid.rows, file.name, "line")
+    return Dialect(grid.separator, grid.quoted, skipped, header.names, tuple(table.columns)), table
+
+
+def _layout(
+    file: File, options: ReadOptions, errors: str = "strict", rows: int | None = None
+) -> tuple["_Grid", Header]:
+    """`rows` is how many are looked at to see if quotes are used. By default, all."""
     csv.field_size_limit(min(MAX_LINE.value, _MAX_FIELD))
-    grid = _by_header(file, options) if options.header else _by_shape(file, options)
+    loose = _Grid(file, options.encoding, ",", errors, strict=False)
+    grid = _by_header(loose, options) if options.header else _by_shape(loose)
     header = find_header(grid.rows(), options)
     first = header.top[max(header.index, 0)]
     grid = replace(grid, strict=True, spaced=any(cell[:1] == " " for cell in first[1:]))
     if len(header.cells) == 1:
         grid = replace(grid, separator=_NO_SEPARATOR)
-    if grid.separator in ("\t", _NO_SEPARATOR) and not grid.is_well_quoted():
+    if grid.separator in ("\t", _NO_SEPARATOR) and not grid.is_well_quoted(rows):
         grid = replace(grid, quoted=False)
-    header = find_header(grid.rows(), options)
-    return table_under(header, lambda: _no_wider_than(header, grid), file.name, "line")
+    grid = replace(grid, strict=rows is None)
+    return grid, find_header(grid.rows(), options)
 
 
 @dataclass(frozen=True)
@@ -38,6 +67,7 @@ class _Grid:
     file: File
     encoding: str | None
     separator: str
+    errors: str
     strict: bool = True
     spaced: bool = False
     quoted: bool = True
@@ -45,7 +75,7 @@ class _Grid:
     def rows(self) -> Iterator[GridRow]:
         """Each row, with the number of the line that it starts on."""
         reader = csv.reader(
-            self.file.lines(self.encoding),
+            self.file.lines(self.encoding, self.errors),
             delimiter=self.separator,
             skipinitialspace=self.spaced,
             quoting=csv.QUOTE_MINIMAL if self.quoted else csv.QUOTE_NONE,
@@ -75,10 +105,10 @@ class _Grid:
             return False
         return True
 
-    def is_well_quoted(self) -> bool:
+    def is_well_quoted(self, rows: int | None) -> bool:
         """Where commas need no quotes, spreadsheets still quote, and most programs do not."""
         try:
-            return not any(self._is_several_rows(cells) for _, cells in self.rows())
+            return not any(self._is_several_rows(cells) for _, cells in islice(self.rows(), rows))
         except _QuotingError:
             return False
 
@@ -93,16 +123,16 @@ class _QuotingError(DataError):
     pass
 
 
-def _by_header(file: File, options: ReadOptions) -> _Grid:
+def _by_header(loose: _Grid, options: ReadOptions) -> _Grid:
     def merit(grid: _Grid) -> tuple[int, ...]:
         recognised, earliness, width = find_header(grid.rows(), options).fit
         return recognised, earliness, recognised or grid.starts_well(), width
 
-    separators = ",;\t|" if file.format == "csv" else "\t,;|"
-    return max((_Grid(file, options.encoding, it, strict=False) for it in separators), key=merit)
+    separators = ",;\t|" if loose.file.format == "csv" else "\t,;|"
+    return max((replace(loose, separator=it) for it in separators), key=merit)
 
 
-def _by_shape(file: File, options: ReadOptions) -> _Grid:
+def _by_shape(loose: _Grid) -> _Grid:
     """The separator that cuts most rows, and most evenly. In a .tsv, only a tab can be one."""
 
     def evenness(grid: _Grid) -> int:
@@ -110,8 +140,8 @@ def _by_shape(file: File, options: ReadOptions) -> _Grid:
         cut = Counter(width for width in widths if width > 1)
         return max(cut.values()) if 2 * cut.total() > len(widths) else 0
 
-    separators = "\t" if file.format == "tsv" else "\t,;|"
-    return max((_Grid(file, options.encoding, it, strict=False) for it in separators), key=evenness)
+    separators = "\t" if loose.file.format == "tsv" else "\t,;|"
+    return max((replace(loose, separator=it) for it in separators), key=evenness)
 
 
 def _no_wider_than(header: Header, grid: _Grid) -> Iterator[GridRow]:

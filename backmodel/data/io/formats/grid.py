@@ -40,6 +40,11 @@ class Header:
     def cells(self) -> Sequence[str]:
         return self.top[self.index] if self.index >= 0 else [""] * self.fit.width
 
+    @property
+    def names(self) -> tuple[str, ...]:
+        """A column with no name is `column N`."""
+        return tuple(distinct(tidy(cell) or f"column {n}" for n, cell in enumerate(self.cells, 1)))
+
 
 def find_header(grid: Iterable[GridRow], options: ReadOptions) -> Header:
     """The first row that names the columns needed; failing that, the first of the widest rows."""
@@ -76,11 +81,10 @@ def table_under(
     unit: str,
     notes: Sequence[str] = (),
 ) -> Table:
-    """The rows below `header`. A column with no name is `column N`, if there is anything in it."""
+    """The rows below `header`. A column with no name is kept if there is anything in it."""
     if len(header.cells) > MAX_COLUMNS.value:
         raise MAX_COLUMNS.error(f"{name} has")
-    titles = [tidy(cell) for cell in header.cells]
-    names = distinct(title or f"column {n}" for n, title in enumerate(titles, 1))
+    titles, names = [tidy(cell) for cell in header.cells], header.names
     below = header.top[header.index + 1 :]
     kept = {
         n: name

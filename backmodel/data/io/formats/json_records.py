@@ -39,7 +39,15 @@ def read_json(file: File, options: ReadOptions) -> Table:
 def load_json(file: File, encoding: str | None = None) -> Any:
     file.check_size()
     with file.text(encoding) as stream:
-        return _parse(stream.read(), file)
+        return _parse(stream.read(), file.name)
+
+
+def record_in(line: str) -> Cells:
+    """One line of JSON Lines, from anywhere. Raises ValueError with what is wrong."""
+    try:
+        return _record(_parse(line, "The row"))
+    except DataError as error:
+        raise ValueError(str(error)) from None
 
 
 def _table(
@@ -70,12 +78,12 @@ def _is_one_value_a_line(file: File, encoding: str | None) -> bool:
 def _lines(file: File, encoding: str | None) -> Iterator[Row]:
     for number, line in enumerate(file.lines(encoding), 1):
         if line.strip():
-            yield number, _record(_parse(line.rstrip(), file, number))
+            yield number, _record(_parse(line.rstrip(), file.name, number))
 
 
-def _parse(text: str, file: File, line: int | None = None) -> Any:
+def _parse(text: str, name: str, line: int | None = None) -> Any:
     """`text` is that `line` of the file, or else all of it."""
-    place = f"{file.name}, line {line}" if line else file.name
+    place = f"{name}, line {line}" if line else name
     if "\\u" in text:
         text = _SURROGATES.sub(lambda match: r"\ufffd" if match[1] else match[0], text)
     try:
@@ -83,7 +91,7 @@ def _parse(text: str, file: File, line: int | None = None) -> Any:
         too_deep = text.count("[") + text.count("{") > MAX_JSON_DEPTH and _is_too_deep(value)
     except json.JSONDecodeError as error:
         raise DataError(
-            f"{file.name}, line {line or error.lineno}, column {error.colno}: not JSON "
+            f"{name}, line {line or error.lineno}, column {error.colno}: not JSON "
             f"({error.msg}). Correct it there; JSON allows no comments and no trailing commas."
         ) from None
     except ValueError:

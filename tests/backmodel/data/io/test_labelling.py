@@ -12,10 +12,11 @@ import pytest
 
 from backmodel.data import ReadOptions
 from backmodel.data.io.files import File
-from backmodel.data.io.labelling import Labelling
+from backmodel.data.io.labelling import Labelling, PredictionColumns
 from backmodel.data.io.unlabelled import Unlabelled
 from backmodel.data.io.writing import check_destination, write_file
 from backmodel.errors import DataError
+from backmodel.options import Options
 from backmodel.records import Prediction
 from tests.backmodel.data.samples import FORMATS, pairs, save, write
 
@@ -27,7 +28,8 @@ def by_length(texts):
 
 def label_file(source, out, predict=by_length):
     texts = Unlabelled.open(File.at(source), ReadOptions())
-    labelling = Labelling(texts, predict, labels=True, scores=True)
+    columns = PredictionColumns.of(texts.schema, Options(multi_label=True), "jsonl")
+    labelling = Labelling(texts, predict, columns)
     write_file(out, labelling.schema, labelling.rows())
     return labelling
 

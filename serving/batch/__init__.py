@@ -1,0 +1,1 @@
+"""`backmodel batch`: `classify` on Ray Data."""

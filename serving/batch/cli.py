@@ -1,0 +1,115 @@
+"""`backmodel batch`."""
+
+import json
+import sys
+from contextlib import redirect_stdout
+from typing import Annotated, Any, Literal
+
+import typer
+
+from backmodel.cli import options
+from backmodel.errors import SettingsError
+from backmodel.options import Options
+from backmodel.phrases import counted
+
+
+@options.classification_flags
+def batch(
+    data: Annotated[
+        str,
+        typer.Argument(metavar="DATA", help="A file or a folder of Parquet, CSV or JSON Lines."),
+    ],
+    out: Annotated[str, typer.Option(metavar="FOLDER", help="A new folder, or one on s3://.")],
+    model: options.ModelOption = options.CHAMPION,
+    examples: options.ExamplesOption = None,
+    label: options.LabelOption = None,
+    label_file: options.LabelFileOption = None,
+    out_format: Annotated[
+        Literal["parquet", "csv", "jsonl"], typer.Option(help="The format of the files in --out.")
+    ] = "parquet",
+    workers: Annotated[
+        int | None, typer.Option(min=1, metavar="N", help="By default, as many as fit now.")
+    ] = None,
+    cpus_per_worker: Annotated[int, typer.Option(min=1, metavar="N", help="Its threads.")] = 1,
+    gpus_per_worker: Annotated[
+        float | None,
+        typer.Option(min=0, max=1, metavar="N", help="By default, 0.5 if the cluster has GPUs."),
+    ] = None,
+    device: options.DeviceOption = "auto",
+    exact: options.ExactOption = False,
+    address: options.AddressOption = None,
+    text_columns: options.TextColumnOption = None,
+    label_column: options.LabelColumnOption = None,
+    encoding: options.EncodingOption = None,
+    no_header: options.NoHeaderOption = False,
+    tag_separator: options.TagSeparatorOption = None,
+    examples_encoding: options.ExamplesEncodingOption = None,
+    home: options.HomeOption = None,
+    tasks_uri: options.TasksUriOption = None,
+    tracking_uri: options.TrackingUriOption = None,
+    as_json: options.JsonOption = False,
+    **given: Any,
+) -> None:
+    """Label more rows than one process can, on Ray Data."""
+    from backmodel.data import stored
+    from backmodel.data.label_set import read_label_set
+    from infra.launch import connect
+    from serving.batch.output import UNREAD, Output
+    from serving.batch.reading import Input
+
+    with options.naming_flags():
+        asked = Options.of(given)
+    if not (examples or label or label_file):
+        raise SettingsError("Name the classes with --examples FILE, or --label NAME for each.")
+    examples = examples and stored.pinned(examples, tasks_uri, home)
+    for_examples = options.read_options(
+        text_columns,
+        label_column,
+        examples_encoding or encoding,
+        no_header,
+        tag_separator,
+        tasks_uri=tasks_uri,
+    )
+    classes = read_label_set(examples, label or (), label_file, for_examples, home)
+    source = Input.find(data, options.read_options(text_columns, None, encoding, no_header))
+    for warning in (*classes.warnings, *source.notes):
+        typer.echo(f"Warning: {warning}", err=True)
+    output = Output.at(out, out_format, source.location)
+
+    from backmodel import Classifier
+    from serving.batch.job import Pool, label_all
+
+    # Ray prints its news, such as a worker's death, to standard output.
+    with (
+        redirect_stdout(sys.stderr),
+        connect(address, home=home) as cluster,
+        options.naming_flags(),
+    ):
+        pool = Pool.choose(workers, cpus_per_worker, gpus_per_worker, device, cluster.private)
+        # The 8-bit encoder is for CPUs alone. The driver has reserved no GPU.
+        exact = exact or pool.device == "cuda"
+        loaded = Classifier.load(
+            model, home=home, tracking_uri=tracking_uri, exact=exact, device="cpu"
+        )
+        task = loaded.prepare(
+            classes.examples, classes.labels, use_names=asked.use_names, clean=asked.clean
+        )
+        task.predict([], asked)  # so that options which do not suit the classes fail here
+        typer.echo(f"Classifying {data} on {pool}.", err=True)
+        is_stored = bool(examples and stored.is_task(examples))
+        origin = {
+            "model": f"{loaded.name}/{loaded.version}",
+            "task": examples if is_stored else None,
+        }
+        record = label_all(source, output, task, asked, origin, pool)
+
+    for count, noun, what in (
+        (record["without_text"], "row", "had no text, and got no label"),
+        (record["errors"], "row", "could not be read: see the column `error`"),
+        (record["unread"], "line", f"had the wrong number of fields: see {UNREAD}"),
+        (record["truncated"], "text", "too long to be read to the end"),
+    ):
+        if count:
+            typer.echo(f"Warning: {counted(count, noun)} {what}.", err=True)
+    done = f"Wrote {counted(record['rows'], 'row')} to {output.folder}."
+    typer.echo(json.dumps(record) if as_json else done)
