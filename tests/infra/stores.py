@@ -19,8 +19,11 @@ BUCKET = "backmodel"
 
 
 @contextmanager
-def postgresql():
-    """Yield a database's URI and, as in the manifests, the variable that holds its password."""
+def postgresql(everywhere=False):
+    """Yield a database's URI and, as in the manifests, the variable that holds its password.
+
+    `everywhere` listens on every interface, which is only for a namespace with no way out.
+    """
     debians = map(str, Path("/usr/lib/postgresql").glob("*/bin"))
     initdb = shutil.which("initdb", path=os.pathsep.join([*os.get_exec_path(), *debians]))
     if initdb is None:
@@ -35,9 +38,11 @@ def postgresql():
             user = ["setpriv", "--reuid=postgres", "--regid=postgres", "--init-groups"]
         login = ["--username=mlflow", "--pwfile=password", "--auth=scram-sha-256"]
         subprocess.run([*user, initdb, *login, "--no-sync", "data"], cwd=folder, check=True)
+        (folder / "data/pg_hba.conf").write_text("host all all samenet scram-sha-256\n")
 
         listen = ["-h", LOOPBACK, "-p", str(port)]
         command = [*user, programs / "postgres", "-D", "data", "-k", folder, *listen]
+        command += ["-h", "0.0.0.0"] * everywhere
         with service("PostgreSQL", command, log=folder / "log", cwd=folder) as server:
             probe = [programs / "pg_isready", "--quiet", *listen]
             server.wait_until(lambda: subprocess.run(probe).returncode == 0)
@@ -46,7 +51,7 @@ def postgresql():
 
 
 @contextmanager
-def seaweedfs(folder):
+def seaweedfs(folder, everywhere=False):
     """Yield a boto3 client, and the variables that lead any S3 client to an empty BUCKET."""
     if shutil.which("weed") is None:
         pytest.skip("SeaweedFS's `weed` is not on the PATH")
@@ -61,6 +66,7 @@ def seaweedfs(folder):
         *("-master.telemetry=false", "-master.volumeSizeLimitMB=256", "-volume.max=50"),
         *("-volume.preStopSeconds=0", "-volume.minFreeSpace=200MiB"),
         *("-s3", "-s3.config=s3.json", "-s3.port.iceberg=0"),
+        *["-s3.ip.bind=0.0.0.0"] * everywhere,
         *(f"-{flag}={port}" for flag, port in ports.items()),
     ]
     variables = {
