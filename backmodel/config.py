@@ -65,6 +65,7 @@ class Settings(Validated):
     instance_attention: bool = True
     shared_matching: bool = True  # `paper` only
     word_similarity: Literal["trilinear", "dot", "cosine"] = "trilinear"  # `paper` only
+    centre_vectors: bool = False  # `paper` only, on a word-vector file
     whitening: bool = True  # `tuned` only
     hidden: int = Field(100, ge=1)  # the paper's d, and the width of a relatedness network
 
@@ -72,6 +73,7 @@ class Settings(Validated):
     lambda_: float = Field(1.0, ge=0, alias="lambda")
     ways: int = Field(15, ge=2)
     shots: int = Field(3, ge=1)
+    queries: int | None = Field(None, ge=1)  # `paper` only: in a training episode, in all
     steps: int = Field(300, ge=0)
     learning_rate: float = Field(1e-4, gt=0)
     tuned_layers: float = Field(0.5, ge=0, le=1)  # `tuned` only: a share, from the input up
@@ -116,15 +118,12 @@ class Settings(Validated):
 # `ways` shapes the methods of FIXED_WAYS too, but it is never searched for those.
 _TRAINING_ONLY = (
     *("gamma", "lambda", "ways", "shots", "steps", "learning_rate", "tuned_layers"),
-    *("averaging", "validate_every", "patience"),
+    *("averaging", "validate_every", "patience", "queries"),
 )
-_LATER = (
-    "shared_matching",
-    "word_similarity",
-    "layers",
-    "encoder_revision",
-    "prompt",
-)  # than format 1
+_LATER = (  # than format 1
+    *("shared_matching", "word_similarity", "layers", "encoder_revision", "prompt"),
+    *("queries", "centre_vectors"),
+)
 
 
 _PAPER = {

@@ -11,7 +11,7 @@ from torch.nn.functional import linear
 
 from backmodel.config import Settings
 from backmodel.nn.attention import Trilinear, both_ways, cosines, dot_products
-from backmodel.nn.encoders.embedding import Embedder
+from backmodel.nn.encoders.embedding import Embedder, WordVectors
 from backmodel.nn.encoders.entities import DISTANCE_WIDTH, distance_table, distances
 from backmodel.nn.encoders.lstm import BiLSTM
 from backmodel.nn.network import Network, Scorer
@@ -42,6 +42,8 @@ class PaperBack(Network):
     def __init__(self, embedder: Embedder, settings: Settings, entities: bool) -> None:
         super().__init__(embedder.requires_grad_(False), settings, entities)
         d = settings.hidden
+        if settings.centre_vectors and isinstance(embedder, WordVectors):
+            embedder.centre()
         if entities:
             self.to_head, self.to_tail = distance_table(), distance_table()
         self.context = BiLSTM(embedder.width + 2 * DISTANCE_WIDTH * entities, d, DROPOUT)

@@ -21,7 +21,7 @@ from backmodel.nn.losses import back_loss, draw_negatives
 from backmodel.nn.relatedness import Relatedness
 from backmodel.nn.tensors import Encoded, Indices, Kind, runs, to_device
 
-PAPER_QUERIES = 5  # in all for BACK, and of each class for its competitors
+PAPER_QUERIES = 5  # by default: in all for BACK, and of each class for its competitors
 BATCH = 64  # texts, where there are no episodes
 
 
@@ -62,7 +62,8 @@ class Episodes(Objective):
         ways, is_back = self._sampler.ways, self.settings.method == "back"
         if self.settings.preset == "tuned":
             return self._sampler.draw(number, ways)
-        return self._sampler.draw(number, PAPER_QUERIES * (1 if is_back else ways))
+        queries = self.settings.queries or PAPER_QUERIES * (1 if is_back else ways)
+        return self._sampler.draw(number, queries)
 
     def loss(self, number: int, generator: torch.Generator) -> tuple[Tensor, int]:
         episode = self.episode(number)

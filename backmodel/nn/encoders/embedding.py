@@ -15,6 +15,8 @@ from backmodel.errors import SettingsError
 from backmodel.nn.encoders.packing import Packing
 from backmodel.nn.encoders.readout import Readout, ReadoutSpec
 
+ZIPF_SHIFT = 100  # ranks, so that "the" and a few like it do not make the mean alone
+
 
 class Embedder(nn.Module, ABC):
     """Its table of tokens is always frozen: a tuned table favours the words seen in training."""
@@ -63,6 +65,15 @@ class WordVectors(Embedder):
     @property
     def table(self) -> nn.Embedding:
         return self.vectors
+
+    def centre(self) -> None:
+        """Subtract the mean word. A file lists the commonest first, so Zipf's law weighs them.
+
+        The first row, for unknown words, stays at zero.
+        """
+        known = self.vectors.weight[1:]
+        frequencies = 1 / (ZIPF_SHIFT + torch.arange(len(known), device=known.device))
+        known -= frequencies @ known / frequencies.sum()
 
     def forward(self, inputs: Tensor, mask: Tensor) -> Tensor:
         return inputs @ self.mix

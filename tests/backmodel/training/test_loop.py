@@ -12,7 +12,7 @@ from backmodel.errors import DataError, TrainingError
 from backmodel.evaluation.dataset import Dataset
 from backmodel.evaluation.episodic import evaluate
 from backmodel.evaluation.result import paired
-from backmodel.model import Model
+from backmodel.model import Model, checkpoint
 from backmodel.records import Text
 from backmodel.training.finishing import refit
 from backmodel.training.learner import Learner
@@ -170,3 +170,21 @@ def test_a_step_reads_back_nothing_but_its_loss(corpus, tiny_settings, changes, 
     with Watch():
         learner.step(1)
     assert list(filter(None, seen)) == [seen[-1]] == ["_local_scalar_dense.default"]
+
+
+@pytest.mark.parametrize(("changes", "queries"), [({}, 5), ({"queries": 12}, 12)])
+def test_the_paper_presets_episodes_have_so_many_queries(start, corpus, changes, queries):
+    model = start.with_settings(start.settings.replace({**PAPER, "ways": 4, "shots": 1, **changes}))
+    learner = Learner(model, Dataset.build(corpus, model.tokenizer), split_classes(corpus).train)
+    assert learner.step(1)[1] == 4 + queries
+
+
+def test_centred_vectors_do_not_depend_on_what_all_words_share(start, tmp_path):
+    settings = start.settings.replace({**PAPER, "centre_vectors": True})
+    shifted = start.with_settings(start.settings)
+    shifted.network.embedder.table.weight[1:] += 3
+    plain, moved = (it.with_settings(settings) for it in (start, shifted))
+    checkpoint.save(moved, tmp_path / "model")
+    for model in (moved, checkpoint.load(tmp_path / "model")):
+        tables = (it.network.embedder.table.weight for it in (plain, model))
+        torch.testing.assert_close(*tables)
