@@ -6,6 +6,8 @@ from typing import Any, NamedTuple
 from backmodel.options import Options
 from backmodel.records import Example, Label, Prediction, Text
 
+_BRIEF_TEXTS, _BRIEF_CHARACTERS = 4, 1000
+
 
 class TaskSpec(NamedTuple):
     """The classes to choose among: those of the named `task`, or else the ones given here."""
@@ -22,6 +24,13 @@ class Job(NamedTuple):
     task_spec: TaskSpec
     options: Options = Options()
     among: tuple[str, ...] = ()
+
+    @property
+    def is_brief(self) -> bool:
+        """Whether it is a few short texts on a named task, which cost less than passing it on."""
+        if not self.task_spec.task or self.options.explain or len(self.texts) > _BRIEF_TEXTS:
+            return False
+        return sum(len(text.text) for text in self.texts) <= _BRIEF_CHARACTERS
 
 
 @dataclass(frozen=True)

@@ -2,6 +2,7 @@
 
 import asyncio
 from collections.abc import Mapping, Sequence
+from functools import partial
 from typing import Any
 
 from ray.exceptions import RayActorError
@@ -11,6 +12,7 @@ from ray.serve.handle import DeploymentHandle
 from backmodel.errors import RegistryError
 from backmodel.registry import Registry
 from serving.api.limits import enforce
+from serving.api.merging import Merger
 from serving.config import ServerConfig
 from serving.messages import Answer, Job, Status
 from serving.refusals import Refusal
@@ -27,13 +29,15 @@ class Dispatcher:
         self.config = config
         self.limits = config.limits
         self._handles = handles
+        self._mergers = {name: Merger(partial(self._classify, name)) for name in handles}
         self._started: set[str] = set()  # the deployments that have had a replica
 
     async def classify(self, deployment: str, job: Job) -> Answer:
         """Have one of a deployment's replicas answer `job`, or raise a `Refusal`."""
         enforce(self.limits, job)
-        answer: Answer = await self.call(deployment, "classify", job)
-        return answer
+        if job.is_brief:
+            return await self._mergers[deployment].classify(job)
+        return await self._classify(deployment, job)
 
     async def call(self, deployment: str, method: str, *args: object) -> Any:
         """What a method of one of a deployment's replicas returns, unless that is a `Refusal`."""
@@ -59,6 +63,10 @@ class Dispatcher:
         """The state of every live replica. Raises unless each deployment has one."""
         surveys = await asyncio.gather(*map(self._survey, self._handles))
         return [status for statuses in surveys for status in statuses]
+
+    async def _classify(self, deployment: str, job: Job) -> Answer:
+        answer: Answer = await self.call(deployment, "classify", job)
+        return answer
 
     async def _require_model(self, deployment: str) -> None:
         """Replicas do not start until their model is in the registry. If it is not, say so."""

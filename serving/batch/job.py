@@ -171,7 +171,7 @@ class Worker:
 def _configure(pool: Pool) -> None:
     context = ray.data.DataContext.get_current()
     context.target_max_block_size, context.target_min_block_size = BLOCK_BYTES, BLOCK_BYTES // 2
-    # The newer Parquet reader lists files in a task that waits for a CPU, and workers hold them all.
+    # The newer Parquet reader lists files in a task that needs a CPU, and workers hold them all.
     context.use_datasource_v2 = False
     context.execution_options.preserve_order = True
     limits = ray.data.ExecutionResources.for_limits(object_store_memory=BUFFER_BYTES * pool.size)

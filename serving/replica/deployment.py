@@ -134,6 +134,8 @@ class Replica:
 
     async def _estimate(self, served: Served, job: Job) -> tuple[float, float]:
         """An estimate reads the whole job, which for a large one is long work in itself."""
+        if job.is_brief:
+            return estimation.seconds(served, job)
         reading = await asyncio.to_thread(estimation.reading_seconds, served, job)
         with self._backlog.admit(*reading):
             threads = self._long_threads if sum(reading) > QUICK_SECONDS else None
