@@ -54,14 +54,14 @@ def _methods(bench: Bench, name: str) -> dict[str, Predict]:
     }
 
 
-def _draws(split: BenchRows, shots: int | None) -> range:
+def draws(split: BenchRows, shots: int | None) -> range:
     return range(1 if shots is None else 3 if len(split.labels) > 10 else 10)
 
 
 def _mean_accuracy(bench: Bench, name: str, method: str, shots: int | None) -> float:
     def measure() -> list[float]:
         split, predict = BenchRows.of(bench, name), _methods(bench, name)[method]
-        drawn = (split.draw(shots, seed) for seed in _draws(split, shots))
+        drawn = (split.draw(shots, seed) for seed in draws(split, shots))
         return [split.accuracy(predict(rows, split.labels, split.texts)) for rows in drawn]
 
     return float(np.mean(bench.result(f"label set {name} {method} {shots}", measure)))

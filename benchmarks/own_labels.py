@@ -16,6 +16,7 @@ from pyarrow import csv
 from backmodel.data import load_corpus
 from backmodel.data.holdout import NEW_SHOTS, split_rows
 from backmodel.data.io.location import Location
+from backmodel.data.named import EXAMPLE
 from backmodel.evaluation import held_out
 from backmodel.evaluation.result import paired
 from backmodel.evaluation.speed import texts_per_second
@@ -109,7 +110,8 @@ def swept(bench: Bench, name: str, prefer: Preference = "accuracy") -> Ledger:
     run = name if prefer == "accuracy" else f"{name}-{prefer}"
     folder = Location.at(bench.out / "home/sweeps") / run
     if not ((ledger := Ledger.read(folder)) and ledger.sweep.status == "finished"):
-        flags = [f"--data={_file(bench, name)}", f"--home={bench.out}/home", f"--prefer={prefer}"]
+        data = name if name == EXAMPLE else _file(bench, name)
+        flags = [f"--data={data}", f"--home={bench.out}/home", f"--prefer={prefer}"]
         flags += [f"--run={run}", f"--name={run}"]
         command = [sys.executable, "-m", "backmodel", "sweep", *flags]
         subprocess.run(command, stdout=sys.stderr, check=True)

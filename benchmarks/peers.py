@@ -5,14 +5,12 @@ import tempfile
 from collections.abc import Sequence
 from contextlib import redirect_stdout
 
-import numpy as np
 from datasets import Dataset
 from setfit import SetFitModel, Trainer, TrainingArguments
 
 from backmodel.config import DEFAULT_ENCODER, Settings
-from backmodel.data import Corpus
-from backmodel.data.episodes import Episode
 from backmodel.evaluation.logistic import fit_logistic
+from backmodel.inference.names import as_words
 from benchmarks.rows import Rows
 
 ITERATIONS = 5  # positive and negative pairs drawn for each example
@@ -35,16 +33,10 @@ def fit_setfit(texts: Sequence[str], labels: Sequence[int | str], **changes: int
     return model
 
 
-def setfit_accuracy(corpus: Corpus, episode: Episode) -> float:
-    """Fit SetFit on the episode's supports, and score it on the queries."""
-    texts = [corpus.texts[row].text for rows in episode.support for row in rows]
-    model = fit_setfit(texts, [way for way, rows in enumerate(episode.support) for _ in rows])
-    predicted = model.predict([corpus.texts[row].text for row in episode.query_rows], as_numpy=True)
-    return float(np.mean(predicted == episode.targets))
-
-
 def setfit_labels(examples: Rows, texts: Sequence[str]) -> list[str]:
-    """SetFit on a whole label set. Its head gets the same choice of C as logistic regression."""
+    """SetFit on a whole label set. As logistic regression does, it gets each label's name as one
+    more example, and a cross-validated C."""
+    examples = examples + [(as_words(name), name) for name in sorted({it for _, it in examples})]
     known, labels = map(list, zip(*examples, strict=True))
     pairs = 2 * len(examples)  # in one iteration
     iterations = min(DEFAULT_ITERATIONS, -(-16 * MAX_STEPS // pairs))

@@ -1,4 +1,4 @@
-"""The tables of docs/results.md."""
+"""The tables of docs/results.md and docs/papers.md."""
 
 from pathlib import Path
 from typing import Annotated, Literal
@@ -14,6 +14,7 @@ from benchmarks import (
     label_sets,
     opposites,
     own_labels,
+    parts,
     real_labels,
     review,
     self_check,
@@ -21,11 +22,13 @@ from benchmarks import (
     trust,
 )
 from benchmarks.bench import Bench
+from benchmarks.papers import relatedness, table2
 
 TABLES = {
     "curve": label_sets.curve,
     "label-sets": label_sets.label_sets,
     "new-labels": label_sets.new_labels,
+    "parts": parts.parts,
     "own-labels": own_labels.own_labels,
     "budgets": own_labels.budgets,
     "prefer-speed": own_labels.prefer_speed,
@@ -39,12 +42,12 @@ TABLES = {
     "several-labels": real_labels.several_labels,
     "opposites": opposites.opposites,
     "few-shot": few_shot.few_shot,
-    "setfit": few_shot.setfit,
     "ablations": few_shot.ablations,
-    "larger-encoder": few_shot.larger_encoder,
     "zero-shot": transfer.zero_shot,
     "calibration": trust.calibration,
     "none-or-several": trust.none_or_several,
+    "table2": table2.table2,
+    "relatedness": relatedness.relatedness,
     "base-calibration": base_calibration.base_calibration,
     "base-int8-cost": base_calibration.base_int8_cost,
 }

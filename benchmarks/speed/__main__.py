@@ -14,6 +14,8 @@ TABLES = {
     "in-process": "in_process.in_process",
     "short-cuts": "in_process.short_cuts",
     "http": "over_http.over_http",
+    "small-requests": "over_http.small_requests",
+    "batch": "batch.batch",
     "head": "head.head",
     "large-tasks": "head.large_tasks",
     "stored-tasks": "stored_tasks.stored_tasks",

@@ -8,10 +8,11 @@ from unittest.mock import patch
 from backmodel import Classifier
 from backmodel.nn import tuned
 from benchmarks.bench import Bench, percent, table
+from benchmarks.speed.onnx_peer import OnnxLogistic
 from benchmarks.speed.timing import ROUNDS, in_turn, ratios, row, seconds
-from benchmarks.speed.work import Work, banking, setfit
+from benchmarks.speed.work import Work, banking, champion, setfit
 
-SINGLES = 200
+SINGLES = 100
 
 
 def in_process(bench: Bench) -> str:
@@ -30,14 +31,20 @@ def in_process(bench: Bench) -> str:
         new = Classifier.load(work.model)
         return seconds(lambda: new.classify(work.texts[:1], work.examples))
 
-    given = partial(model.classify, examples=work.examples)
-    rates = in_turn(*map(rate, (given, partial(exact.classify, examples=work.examples), peer)))
-    waits = in_turn(*map(latency, (task.classify, given, peer)))
+    quick = Classifier.load(champion(bench, "banking77", "speed"))
+    ours = [partial(it.classify, examples=work.examples) for it in (model, exact, quick)]
+    logistic = OnnxLogistic(work.examples)
+    usual, full, shallow, theirs, onnx = in_turn(*map(rate, (*ours, peer, logistic)))
+    waits = in_turn(*map(latency, (task.classify, ours[0], peer, logistic)))
     (firsts,) = in_turn(first_answer)
     return ratios(
         [
-            row(f"{len(work.texts):,} texts", rates[0], rates[2], "texts/s"),
-            row("The same, with `exact=True`", rates[1], rates[2], "texts/s"),
+            row(f"{len(work.texts):,} texts", usual, theirs, "texts/s"),
+            row("The same, with `exact=True`", full, theirs, "texts/s"),
+            row("The same, by a `--prefer speed` model", shallow, theirs, "texts/s"),
+            row("That model, against the default one", shallow, usual, "texts/s"),
+            row("The default one, against ONNX", usual, onnx, "texts/s"),
+            row("One text, against ONNX", waits[0], waits[3], "ms"),
             row("One text, on a prepared task", waits[0], waits[2], "ms"),
             row("One text, with the examples given again", waits[1], waits[2], "ms"),
             row("From new examples to the first answer", firsts, [fitting] * ROUNDS, "s"),
@@ -54,6 +61,7 @@ def short_cuts(bench: Bench) -> str:
         "With the shortlist": _labels(work, exact=True),
         "With the shortlist and 8 bits": _labels(work, exact=False),
         "SetFit": list(setfit(bench)[0].predict(work.texts)),
+        "Logistic regression on ONNX in 8 bits": OnnxLogistic(work.examples)(work.texts),
     }
     rows = [
         [name, *(percent(fmean(map(str.__eq__, labels, each))) for each in (work.answers, plain))]

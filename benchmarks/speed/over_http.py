@@ -1,12 +1,11 @@
 """The server on a private Ray, beside peers that pay for no HTTP and an application that idles.
 
-The clients share the server's cores. SetFit takes its turns while the server waits.
+The clients share the server's cores. Ray is suspended for SetFit's turns.
 """
 
 import asyncio
-import csv
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from functools import partial
 from itertools import count
 from pathlib import Path
@@ -14,14 +13,17 @@ from tempfile import TemporaryDirectory
 from typing import Any
 
 import aiohttp
+import psutil
 from ray import serve
 from transformers import pipeline
 
 from backmodel.inference.names import as_words
+from backmodel.inputs import as_examples
+from backmodel.tasks.store import TaskStore
 from benchmarks.bench import Bench
 from benchmarks.speed import idle
 from benchmarks.speed.timing import in_turn, ratios, row, seconds
-from benchmarks.speed.work import Work, banking, setfit
+from benchmarks.speed.work import Work, banking, champion, setfit
 from infra.launch import connect
 from infra.services import LOOPBACK, free_port
 from serving.app import APPLICATION, build
@@ -29,44 +31,69 @@ from serving.app import APPLICATION, build
 BATCH = 64
 CLIENTS = 16
 SINGLES = 480
+TASK = "banking"
 NLI = "facebook/bart-large-mnli"
 
 
 def over_http(bench: Bench) -> str:
     work, (peer, _) = banking(bench), setfit(bench)
     (entailed,) = in_turn(_entailment(work))
-
     batches = [work.texts[at : at + BATCH] for at in range(0, len(work.texts), BATCH)]
-    singles = [[text] for text in work.texts[:SINGLES]]
     examples = [{"text": text, "label": label} for text, label in work.examples]
-    with _served(work) as url:
 
-        def rate(route: str, parts: Sequence[list[str]], clients: int, **rest: Any) -> Any:
-            bodies = [{"texts": texts, **rest} for texts in parts]
-            return lambda: (
-                sum(map(len, parts)) / seconds(partial(_post, url + route, bodies, clients))
-            )
+    def alone() -> float:
+        with _ray_suspended():
+            return len(work.texts) / seconds(partial(peer, work.texts))
 
-        theirs, sent, named, zero_shot = in_turn(
-            lambda: len(work.texts) / seconds(partial(peer, work.texts)),
-            rate("/v1/episodic", batches, 1, examples=examples),
-            rate("/v1/episodic", batches, 1, task="banking"),
-            rate("/v1/zero-shot", batches, 1, labels=work.labels),
+    with _served(work, work.model) as url:
+        episodic = f"{url}/v1/episodic"
+        theirs, stored, sent, zero_shot = in_turn(
+            alone,
+            _rate(episodic, batches, task=TASK),
+            _rate(episodic, batches, examples=examples),
+            _rate(f"{url}/v1/zero-shot", batches, labels=work.labels),
         )
-        routes = "/v1/episodic", "/idle/"
-        crowd = in_turn(*(rate(route, singles, CLIENTS, task="banking") for route in routes))
-        lone = in_turn(*(rate(route, singles[:100], 1, task="banking") for route in routes))
+    with _served(work, champion(bench, "banking77", "speed")) as url:
+        shallow = in_turn(_rate(f"{url}/v1/episodic", batches, task=TASK), alone)
     return ratios(
         [
-            row(
-                f"{BATCH} texts and the examples a request, against SetFit", sent, theirs, "texts/s"
-            ),
-            row("The same, with a named task", named, theirs, "texts/s"),
+            row(f"{BATCH} texts on a stored task, against SetFit", stored, theirs, "texts/s"),
+            row("The same, by a `--prefer speed` model", *shallow, "texts/s"),
+            row("With the examples in every request", sent, theirs, "texts/s"),
             row(f"Zero-shot, against {NLI}", zero_shot, entailed, "texts/s"),
-            row(f"{CLIENTS} clients, one text each, against doing nothing", *crowd, "requests/s"),
-            row("The same, one client", *lone, "requests/s"),
         ]
     )
+
+
+def small_requests(bench: Bench) -> str:
+    """One text a request, beside an application that does nothing."""
+    work = banking(bench)
+    singles = [[text] for text in work.texts[:SINGLES]]
+    with _served(work, work.model) as url:
+        serve.run(idle.build(), name="idle", route_prefix="/idle")
+        routes = f"{url}/v1/episodic", f"{url}/idle/"
+        crowd = in_turn(*(_rate(route, singles, CLIENTS, task=TASK) for route in routes))
+        lone = in_turn(*(_rate(route, singles[:100], task=TASK) for route in routes))
+    return ratios(
+        [row(f"{CLIENTS} clients", *crowd, "requests/s"), row("One client", *lone, "requests/s")]
+    )
+
+
+def _rate(url: str, parts: Sequence[list[str]], clients: int = 1, **rest: Any) -> Any:
+    """Measures the texts a second, with a request for each part."""
+    bodies = [{"texts": texts, **rest} for texts in parts]
+    return lambda: sum(map(len, parts)) / seconds(partial(_post, url, bodies, clients))
+
+
+@contextmanager
+def _ray_suspended() -> Iterator[None]:
+    """Even an idle Ray takes processor time, which a user of the peer would not pay."""
+    with ExitStack() as resuming:
+        for process in psutil.Process().children(recursive=True):
+            with suppress(psutil.NoSuchProcess):
+                process.suspend()
+                resuming.callback(process.resume)
+        yield
 
 
 def _entailment(work: Work) -> Callable[[], float]:
@@ -77,18 +104,15 @@ def _entailment(work: Work) -> Callable[[], float]:
 
 
 @contextmanager
-def _served(work: Work) -> Iterator[str]:
+def _served(work: Work, model: Path) -> Iterator[str]:
     port = free_port()
     with TemporaryDirectory() as home, connect(home=home):
-        examples = Path(home, "banking.csv")
-        with examples.open("w", newline="", encoding="utf-8") as file:
-            csv.writer(file).writerows([("text", "label"), *work.examples])
-        settings = {"model": str(work.model), "tasks": {"banking": str(examples)}, "home": home}
+        TaskStore(None, home).put(TASK, as_examples(work.examples))
+        settings = {"model": str(model), "home": home}
         serve.start(http_options={"host": LOOPBACK, "port": port})
         try:
             application = build({**settings, "max_replicas": 1, "allow_anonymous": True})
             serve.run(application, name=APPLICATION)
-            serve.run(idle.build(), name="idle", route_prefix="/idle")
             yield f"http://{LOOPBACK}:{port}"
         finally:
             serve.shutdown()

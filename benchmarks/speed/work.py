@@ -1,4 +1,4 @@
-"""The work that inference is timed on: Banking77's 77 classes, by a model that never saw them."""
+"""The work that inference is timed on: Banking77's 77 classes, with five examples each."""
 
 from dataclasses import dataclass
 from functools import cache
@@ -9,7 +9,10 @@ import numpy as np
 
 from backmodel.data.episodes import sample_rows
 from benchmarks.bench import Bench
+from benchmarks.own_labels import swept
 from benchmarks.speed.timing import seconds
+from sweeps.config import Preference
+from sweeps.state.ledger import winner_folder
 
 TEXTS = 2000
 SHOTS = 5
@@ -27,13 +30,21 @@ class Work:
         return sorted({label for _, label in self.examples})
 
 
+def champion(bench: Bench, name: str, prefer: Preference = "accuracy") -> Path:
+    """The model that a default sweep registers. That of `example` is the one from `make run`."""
+    ledger = swept(bench, name, prefer)
+    assert ledger.sweep.verdict
+    winner = ledger.sweep.verdict.winner
+    return Path(winner_folder(ledger.folder, winner.trial, winner.step).path)
+
+
 def banking(bench: Bench) -> Work:
     corpus = bench.corpus("banking77")
     drawn = sample_rows(corpus, list(corpus.rows_by_label), SHOTS, seed=0)
     given = [row for rows in drawn.values() for row in rows]
     asked = np.random.default_rng(0).permutation(np.setdiff1d(range(len(corpus)), given))[:TEXTS]
     return Work(
-        bench.trained("clinc150"),
+        champion(bench, "example"),
         [(corpus.texts[row].text, corpus.labels[row]) for row in given],
         [corpus.texts[row].text for row in asked],
         [corpus.labels[row] for row in asked],
