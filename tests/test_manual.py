@@ -5,6 +5,7 @@ from pathlib import Path
 
 import pytest
 
+from backmodel.cli import main
 from backmodel.config import Settings
 
 ROOT = Path(__file__).parent.parent
@@ -33,6 +34,21 @@ def test_links_to_headings_find_them(page):
 
     links = re.findall(r"\]\(([\w./]*)#([^)]+)\)", page.read_text("utf-8"))
     assert [it for it in links if it[1] not in anchors(page.parent / (it[0] or page.name))] == []
+
+
+def test_the_guides_commands_work_in_order(checkpoint, tmp_path, monkeypatch, capsys):
+    """All that need no server and no sweep, on a tiny model."""
+    page = (ROOT / "docs/guide.md").read_text("utf-8")
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("BACKMODEL_HOME", str(tmp_path / "home"))
+    exec(re.findall(r"```python\n(.*?)```", page, re.DOTALL)[0], {})
+    lines = re.findall(r"^backmodel ((?!sweep|promote|task rollback).+)", page, re.MULTILINE)
+    assert len(lines) > 5
+    for line in lines:
+        with pytest.raises(SystemExit) as ended:
+            main(line.replace("--model base", f"--model {checkpoint}").split())
+        assert ended.value.code == 0, line
+    assert "backmodel task import tickets todo.xlsx" in capsys.readouterr().out
 
 
 def test_every_setting_is_documented():

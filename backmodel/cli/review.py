@@ -114,7 +114,16 @@ def review(
         typer.echo(f"{summary} Add --out FILE for a spreadsheet of them.")
     else:
         typer.echo(f"{summary} Fill in the label column of {out}, then run:")
-        typer.echo(f"    backmodel task import NAME {shlex.quote(out)}")
+        typer.echo(f"    backmodel task import {_task_name(examples)} {shlex.quote(out)}")
+
+
+def _task_name(examples: str | None) -> str:
+    from backmodel.data.stored import is_task
+    from backmodel.tasks.records import PREFIX, Address
+
+    if examples and is_task(examples):
+        return Address.of(examples.removeprefix(PREFIX)).name
+    return "NAME"
 
 
 def _read(file: str, input_format: str, reading: "ReadOptions") -> list[Text]:

@@ -28,13 +28,13 @@ SMOOTHING = 1e-3  # of a word's weight, as in Arora et al. (2017)
 
 CELLS: dict[tuple[str, int], dict[str, Any]] = {
     ("huffpost", 1): {"steps": 8000},
-    ("huffpost", 5): {"steps": 8000},
-    (OFFICIAL, 1): {"steps": 8000},
-    (OFFICIAL, 5): {"steps": 5000},
+    ("huffpost", 5): {"steps": 6000},
+    (OFFICIAL, 1): {"steps": 6000},
+    (OFFICIAL, 5): {"steps": 4000},
     ("reuters", 1): {"steps": 1000, "max_tokens": 64},
-    ("reuters", 5): {"steps": 600, "max_tokens": 64},
-    ("fewrel", 1): {"steps": 3000},
-    ("fewrel", 5): {"steps": 2000},
+    ("reuters", 5): {"steps": 500, "max_tokens": 64},
+    ("fewrel", 1): {"steps": 2500},
+    ("fewrel", 5): {"steps": 1500},
 }
 
 
