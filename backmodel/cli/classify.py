@@ -75,16 +75,14 @@ def classify(
     **options: Any,
 ) -> None:
     """Label a file of any length, from examples, from the classes' names, or from both."""
+    from backmodel.cli.classes import read_classes
     from backmodel.data.io.files import File, format_of, standard_input
     from backmodel.data.io.labelling import Labelling, PredictionColumns
     from backmodel.data.io.unlabelled import Unlabelled
     from backmodel.data.io.writing import check_destination
-    from backmodel.data.label_set import read_label_set
 
     with naming_flags():
         asked = Options.of(options)
-    if not (examples or label or label_file):
-        raise SettingsError("Name the classes with --examples FILE, or --label NAME for each.")
     if out is not None:
         if as_json:
             raise SettingsError("--json prints the rows, and --out saves them. Choose one.")
@@ -97,9 +95,7 @@ def classify(
         tag_separator,
         tasks_uri=tasks_uri,
     )
-    classes = read_label_set(examples, label or (), label_file, for_examples, home)
-    for warning in classes.warnings:
-        typer.echo(f"Warning: {warning}", err=True)
+    classes = read_classes(examples, label, label_file, for_examples, home)
 
     format = format_of(out) if out else "json" if as_json else "csv"
     opened = standard_input(input_format) if file == STANDARD_INPUT else nullcontext(File.at(file))

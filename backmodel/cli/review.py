@@ -11,7 +11,6 @@ import typer
 
 from backmodel.cli import options
 from backmodel.cli.classify import STANDARD_INPUT, check_out
-from backmodel.errors import SettingsError
 from backmodel.phrases import counted
 from backmodel.records import Text
 
@@ -71,10 +70,8 @@ def review(
     as_json: options.JsonOption = False,
 ) -> None:
     """Choose the texts most worth labelling, and find groups of texts that fit no label."""
-    from backmodel.data.label_set import read_label_set
+    from backmodel.cli.classes import read_classes
 
-    if not (examples or label or label_file):
-        raise SettingsError("Name the classes with --examples FILE, or --label NAME for each.")
     if out is not None:
         check_out(out, inputs=(file, examples, label_file))
     for_examples = options.read_options(
@@ -85,9 +82,7 @@ def review(
         tag_separator,
         tasks_uri=tasks_uri,
     )
-    classes = read_label_set(examples, label or (), label_file, for_examples, home)
-    for warning in classes.warnings:
-        typer.echo(f"Warning: {warning}", err=True)
+    classes = read_classes(examples, label, label_file, for_examples, home)
     texts = _read(
         file, input_format, options.read_options(text_columns, label_column, encoding, no_header)
     )

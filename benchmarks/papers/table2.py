@@ -34,7 +34,7 @@ CELLS: dict[tuple[str, int], dict[str, Any]] = {
     ("reuters", 1): {"steps": 1000, "max_tokens": 64},
     ("reuters", 5): {"steps": 500, "max_tokens": 64},
     ("fewrel", 1): {"steps": 2500},
-    ("fewrel", 5): {"steps": 1500},
+    ("fewrel", 5): {"steps": 1250},
 }
 
 

@@ -8,7 +8,6 @@ from typing import Annotated, Any, Literal
 import typer
 
 from backmodel.cli import options
-from backmodel.errors import SettingsError
 from backmodel.options import Options
 from backmodel.phrases import counted
 
@@ -51,16 +50,14 @@ def batch(
     **given: Any,
 ) -> None:
     """Label more rows than one process can, on Ray Data."""
+    from backmodel.cli.classes import read_classes
     from backmodel.data import stored
-    from backmodel.data.label_set import read_label_set
     from infra.launch import connect
     from serving.batch.output import UNREAD, Output
     from serving.batch.reading import Input
 
     with options.naming_flags():
         asked = Options.of(given)
-    if not (examples or label or label_file):
-        raise SettingsError("Name the classes with --examples FILE, or --label NAME for each.")
     examples = examples and stored.pinned(examples, tasks_uri, home)
     for_examples = options.read_options(
         text_columns,
@@ -70,9 +67,9 @@ def batch(
         tag_separator,
         tasks_uri=tasks_uri,
     )
-    classes = read_label_set(examples, label or (), label_file, for_examples, home)
+    classes = read_classes(examples, label, label_file, for_examples, home)
     source = Input.find(data, options.read_options(text_columns, None, encoding, no_header))
-    for warning in (*classes.warnings, *source.notes):
+    for warning in source.notes:
         typer.echo(f"Warning: {warning}", err=True)
     output = Output.at(out, out_format, source.location)
 
