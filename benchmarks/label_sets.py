@@ -3,6 +3,7 @@
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import cache, partial
+from statistics import fmean
 
 import numpy as np
 
@@ -58,18 +59,20 @@ def draws(split: BenchRows, shots: int | None) -> range:
     return range(1 if shots is None else 3 if len(split.labels) > 10 else 10)
 
 
-def _mean_accuracy(bench: Bench, name: str, method: str, shots: int | None) -> float:
+def _accuracies(bench: Bench, name: str, method: str, shots: int | None) -> list[float]:
+    """One for each draw of examples."""
+
     def measure() -> list[float]:
         split, predict = BenchRows.of(bench, name), _methods(bench, name)[method]
         drawn = (split.draw(shots, seed) for seed in draws(split, shots))
         return [split.accuracy(predict(rows, split.labels, split.texts)) for rows in drawn]
 
-    return float(np.mean(bench.result(f"label set {name} {method} {shots}", measure)))
+    return list(bench.result(f"label set {name} {method} {shots}", measure))
 
 
 def label_sets(bench: Bench) -> str:
     rows = [
-        [name, method, *(percent(_mean_accuracy(bench, name, method, shots)) for shots in SHOTS)]
+        [name, method, *(percent(fmean(_accuracies(bench, name, method, n))) for n in SHOTS)]
         for name in bench.chosen(SETS)
         for method in _methods(bench, name)
     ]
@@ -112,7 +115,7 @@ def new_labels(bench: Bench) -> str:
 
 
 def curve(bench: Bench) -> str:
-    """Banking77's accuracy against examples a label, as a picture. SetFit gets the first draw."""
+    """Banking77's accuracy against examples a label, as a picture. All get the first draw."""
     from matplotlib.figure import Figure
 
     split = BenchRows.of(bench, "banking77")
@@ -123,10 +126,10 @@ def curve(bench: Bench) -> str:
         return split.accuracy(setfit_labels(split.draw(shots), split.texts))
 
     lines = {
-        "backmodel, base": [_mean_accuracy(bench, "banking77", "base", n) for n in SHOTS],
+        "backmodel, base": [_accuracies(bench, "banking77", "base", n)[0] for n in SHOTS],
         "SetFit": [bench.result(f"curve banking77 SetFit {n}", partial(setfit, n)) for n in SHOTS],
         "Logistic regression": [
-            _mean_accuracy(bench, "banking77", "Logistic regression", n) for n in SHOTS
+            _accuracies(bench, "banking77", "Logistic regression", n)[0] for n in SHOTS
         ],
     }
     sizes = [*SHOTS[:-1], round(len(split.train) / len(split.labels))]

@@ -30,11 +30,11 @@ CELLS: dict[tuple[str, int], dict[str, Any]] = {
     ("huffpost", 1): {"steps": 8000},
     ("huffpost", 5): {"steps": 6000},
     (OFFICIAL, 1): {"steps": 6000},
-    (OFFICIAL, 5): {"steps": 4000},
+    (OFFICIAL, 5): {"steps": 3000},
     ("reuters", 1): {"steps": 1000, "max_tokens": 64},
     ("reuters", 5): {"steps": 500, "max_tokens": 64},
-    ("fewrel", 1): {"steps": 2500},
-    ("fewrel", 5): {"steps": 1250},
+    ("fewrel", 1): {"steps": 2000},
+    ("fewrel", 5): {"steps": 1000},
 }
 
 
