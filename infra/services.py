@@ -2,18 +2,24 @@
 
 import http.client
 import ipaddress
+import itertools
+import secrets
 import socket
 import subprocess
 import sys
 import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import ExitStack, closing, contextmanager
+from contextlib import ExitStack, closing, contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
 from backmodel.errors import BackmodelError
 
 LOOPBACK = "127.0.0.1"
+
+# Above Ray's workers, and below Serve's replicas and what Linux gives to outgoing connections.
+_QUIET_PORTS = range(20_000, 30_000)
+_port_turns = itertools.count(secrets.choice(_QUIET_PORTS))
 
 
 class LaunchError(BackmodelError):
@@ -99,8 +105,12 @@ def url_host(host: str) -> str:
 
 
 def free_port() -> int:
-    with socket.create_server((LOOPBACK, 0)) as server:
-        return int(server.getsockname()[1])
+    """A port that stays free while a slow server starts, since no outgoing connection takes it."""
+    for _ in _QUIET_PORTS:
+        port = _QUIET_PORTS[next(_port_turns) % len(_QUIET_PORTS)]
+        with suppress(OSError), socket.create_server((LOOPBACK, port)):
+            return port
+    raise LaunchError(f"No port from {_QUIET_PORTS[0]} to {_QUIET_PORTS[-1]} is free. Free one.")
 
 
 def require_port(port: int, flag: str, host: str = LOOPBACK) -> None:

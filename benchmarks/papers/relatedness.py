@@ -13,7 +13,7 @@ SOURCES = {
     "All": "huffpost+reuters+fewrel+banking77+clinc150+emotion",
 }
 TRANSFERS = ("uci_news", "tweet_topics")
-SETTINGS = {"steps": 8000, "validate_every": 500}
+SETTINGS = {"steps": 6000, "validate_every": 500}
 COLUMNS = (
     *(f"pairs, {labels} labels" for labels in ("seen", "unseen")),
     *(f"{name}, {given}" for name in TRANSFERS for given in ("names", "tree")),

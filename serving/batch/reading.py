@@ -95,7 +95,7 @@ class Input:
     def schema(self, dataset: "Dataset", **resources: Any) -> pa.Schema:
         """The columns of all the rows. For JSON Lines, that takes a pass over them."""
         if self.footers:
-            return self.footers
+            return _with_partitions(self.footers, self.groups[None])
         if self.format == "csv":
             names = [name for dialect in self.groups if dialect for name in dialect.kept]
             return pa.schema(dict.fromkeys(names, pa.string()))
@@ -168,17 +168,20 @@ def _files(source: File) -> tuple[list[File], list[str]]:
 
 
 def _footers(source: File, paths: list[str]) -> pa.Schema:
-    """Folders such as `day=1` give a column too, as Hive's and Spark's do."""
     filesystem = source.location.filesystem
     try:
         with ThreadPoolExecutor() as threads:
             schemas = list(threads.map(partial(pq.read_schema, filesystem=filesystem), paths))
-        whole = pa.unify_schemas(schemas, promote_options="permissive").remove_metadata()
+        return pa.unify_schemas(schemas, promote_options="permissive").remove_metadata()
     except (pa.ArrowInvalid, pa.ArrowTypeError) as error:
         raise DataError(
             f"The files in {source.name} do not make one Parquet table: {error}. "
             "Take out the file that differs, and run it apart."
         ) from None
+
+
+def _with_partitions(whole: pa.Schema, paths: list[str]) -> pa.Schema:
+    """Ray's reader makes a column of folders such as `day=1`, as Hive and Spark write them."""
     keys = {key: None for path in paths for key in re.findall(r"([^/=]+)=[^/]*/", path)}
     return pa.schema([*whole, *((key, pa.string()) for key in keys if key not in whole.names)])
 

@@ -67,3 +67,9 @@ def test_only_200_counts_as_an_answer(tmp_path):
     with service("Files", command, log=tmp_path / "log", cwd=tmp_path) as files:
         files.wait_until(lambda: answers(port, "/log"))
         assert not answers(port, "/missing")
+
+
+def test_free_ports_differ_and_are_none_that_a_client_could_be_given():
+    ports = {free_port() for _ in range(50)}
+    assert len(ports) == 50
+    assert max(ports) < 32_768
