@@ -123,8 +123,7 @@ def curve(bench: Bench) -> str:
     def setfit(shots: int | None) -> float:
         from benchmarks.peers import setfit_labels
 
-        names = split.labels if shots else ()  # Beside all the rows, they would hardly be drawn.
-        return split.accuracy(setfit_labels(split.draw(shots), names, split.texts))
+        return split.accuracy(setfit_labels(split.draw(shots), split.texts))
 
     lines = {
         "backmodel, base": [_accuracies(bench, "banking77", "base", n)[0] for n in SHOTS],

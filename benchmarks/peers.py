@@ -33,9 +33,10 @@ def fit_setfit(texts: Sequence[str], labels: Sequence[int | str], **changes: int
     return model
 
 
-def setfit_labels(examples: Rows, names: Sequence[str], texts: Sequence[str]) -> list[str]:
-    """SetFit on a whole label set, with a cross-validated C, and each of `names` as an example."""
-    examples = examples + [(as_words(name), name) for name in names]
+def setfit_labels(examples: Rows, texts: Sequence[str]) -> list[str]:
+    """SetFit on a whole label set. As logistic regression does, it gets each label's name as one
+    more example, and a cross-validated C."""
+    examples = examples + [(as_words(name), name) for name in sorted({it for _, it in examples})]
     known, labels = map(list, zip(*examples, strict=True))
     pairs = 2 * len(examples)  # in one iteration
     iterations = min(DEFAULT_ITERATIONS, -(-16 * MAX_STEPS // pairs))

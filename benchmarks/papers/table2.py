@@ -30,11 +30,11 @@ CELLS: dict[tuple[str, int], dict[str, Any]] = {
     ("huffpost", 1): {"steps": 8000},
     ("huffpost", 5): {"steps": 6000},
     (OFFICIAL, 1): {"steps": 6000},
-    (OFFICIAL, 5): {"steps": 3000},
-    ("reuters", 1): {"steps": 1000, "max_tokens": 64},
-    ("reuters", 5): {"steps": 500, "max_tokens": 64},
-    ("fewrel", 1): {"steps": 2000},
-    ("fewrel", 5): {"steps": 1000},
+    (OFFICIAL, 5): {"steps": 2000},
+    ("reuters", 1): {"steps": 750, "max_tokens": 64},
+    ("reuters", 5): {"steps": 400, "max_tokens": 64},
+    ("fewrel", 1): {"steps": 1500},
+    ("fewrel", 5): {"steps": 750},
 }
 
 
