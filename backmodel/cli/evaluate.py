@@ -7,12 +7,12 @@ import typer
 
 from backmodel.cli import options
 from backmodel.errors import DataError, SettingsError
+from backmodel.phrases import counted, listed
 
 if TYPE_CHECKING:
     from backmodel.config import EvalSpec
     from backmodel.data import Corpus
     from backmodel.model import Model
-    from backmodel.records import Example
 
 QUERIES_A_CLASS = 5
 MAX_TEXTS = 4000
@@ -49,7 +49,8 @@ def evaluate(
     as_json: options.JsonOption = False,
 ) -> None:
     """Score a model on episodes of unseen classes, or on the whole label set at once."""
-    from backmodel.data import load_corpus, load_examples
+    from backmodel.data import load_corpus, stored
+    from backmodel.data.sources import read_source
 
     if ways != "all" and not (ways.isdecimal() and int(ways) >= 2):
         raise SettingsError(f"--ways {ways}: give a number from 2, or 'all'.")
@@ -70,8 +71,10 @@ def evaluate(
         tasks_uri=tasks_uri,
     )
     corpus = load_corpus(data, reading, home)
-    given = load_examples(examples, reading, home) if examples else None
-    for warning in corpus.warnings:
+    given = None
+    if examples:  # A file's classes are named as the data's are. A task may have only names.
+        given = read_source(examples, reading, home, keep_numbers=stored.is_task(examples)).corpus
+    for warning in (*corpus.warnings, *(given.warnings if given else ())):
         typer.echo(f"Warning: {warning}", err=True)
 
     from backmodel.classifier import open_model
@@ -107,7 +110,6 @@ def _episodes(model: "Model", corpus: "Corpus", split: str, spec: "EvalSpec") ->
     from backmodel.data.splits import split_classes
     from backmodel.evaluation import episodic
     from backmodel.evaluation.dataset import Dataset
-    from backmodel.phrases import listed
 
     classes = getattr(split_classes(corpus), split)
     seen = model.record.seen(classes)
@@ -124,7 +126,7 @@ def _episodes(model: "Model", corpus: "Corpus", split: str, spec: "EvalSpec") ->
 def _whole_label_set(
     model: "Model",
     corpus: "Corpus",
-    examples: "list[Example] | None",
+    given: "Corpus | None",
     shots: int,
     use_names: bool,
     clean: bool,
@@ -140,9 +142,17 @@ def _whole_label_set(
     if partition and not asked:
         parts = ", ".join(sorted(set(corpus.partitions or ()) - {""})) or "none"
         raise DataError(f"--partition {partition}: no row is in it. This data's parts: {parts}.")
-    if examples is None:
-        examples = draw_examples(corpus, shots, seed, asked)
     rows = asked or range(len(corpus))
+    if given is None:
+        examples, labels = draw_examples(corpus, shots, seed, asked), corpus.task_labels()
+    else:
+        examples, labels = given.examples(), given.task_labels()
+    if lacking := sorted({corpus.labels[row] for row in rows} - {it.name for it in labels}):
+        typer.echo(
+            f"Warning: --examples lacks {counted(len(lacking), 'label')} of the data, whose rows "
+            f"count as mistakes: {listed(lacking)}.",
+            err=True,
+        )
     with Progress(console=Console(stderr=True), transient=True) as bar:
         job = bar.add_task("Classifying", total=len(rows))
         answers = answer_rows(
@@ -150,6 +160,7 @@ def _whole_label_set(
             corpus,
             rows,
             examples,
+            labels,
             use_names=use_names,
             clean=clean,
             advance=lambda n: bar.advance(job, n),

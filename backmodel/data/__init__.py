@@ -2,6 +2,6 @@
 
 from backmodel.data.corpus import Corpus
 from backmodel.data.io.columns import ReadOptions
-from backmodel.data.loading import load_corpus, load_examples
+from backmodel.data.loading import load_corpus
 
-__all__ = ["Corpus", "ReadOptions", "load_corpus", "load_examples"]
+__all__ = ["Corpus", "ReadOptions", "load_corpus"]

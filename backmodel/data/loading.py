@@ -1,6 +1,5 @@
 """From what a user names as data to a corpus."""
 
-import logging
 from collections import ChainMap
 from collections.abc import Sequence
 from dataclasses import replace
@@ -14,7 +13,7 @@ from backmodel.data.sources import read_source
 from backmodel.data.splits import SPLITS
 from backmodel.errors import DataError
 from backmodel.phrases import counted, listed
-from backmodel.records import Example, Label
+from backmodel.records import Label
 
 _DEFAULTS = ReadOptions()
 
@@ -36,16 +35,6 @@ def load_corpus(
 
 def _cleaned(corpus: Corpus) -> Corpus:
     return replace(corpus, texts=list(map(Cleaner.of(corpus.examples()), corpus.texts)))
-
-
-def load_examples(
-    source: str | Path, options: ReadOptions = _DEFAULTS, home: str | Path | None = None
-) -> list[Example]:
-    """Read a support set, in which one example a class is enough. Skipped rows are logged."""
-    corpus = read_source(source, options, home).corpus
-    for warning in corpus.warnings:
-        logging.getLogger(__name__).warning(warning)
-    return corpus.examples()
 
 
 def merge(parts: Sequence[Corpus]) -> Corpus:

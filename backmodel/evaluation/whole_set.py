@@ -14,7 +14,7 @@ from backmodel.inference.cache import SupportCache
 from backmodel.inference.task import BATCH, Task
 from backmodel.model import Model
 from backmodel.options import Options
-from backmodel.records import Example
+from backmodel.records import Example, Label
 
 COVERAGES = (1.0, 0.95, 0.9, 0.8, 0.7, 0.6, 0.5)
 
@@ -49,17 +49,17 @@ def answer_rows(
     corpus: Corpus,
     rows: Sequence[int],
     examples: Sequence[Example],
+    labels: Sequence[Label],
     *,
     use_names: bool = True,
     clean: bool = False,
     advance: Callable[[int], None] | None = None,
 ) -> list[ScoredRow]:
-    """Classify rows among all the corpus's labels. A row that is also an example is passed over."""
+    """Classify rows with the task of `examples` and `labels`, passing over its own examples."""
     given = {example.text for example in examples}
     rows = [row for row in rows if corpus.texts[row] not in given]
     if not rows:
         raise DataError("Every row is one of the examples. Use fewer shots, or other examples.")
-    labels = corpus.task_labels()
     task = Task(
         model, SupportCache(model).encode, examples, labels, use_names=use_names, clean=clean
     )

@@ -3,7 +3,7 @@ from collections import Counter
 
 import pytest
 
-from backmodel.data import load_corpus, load_examples
+from backmodel.data import load_corpus
 from backmodel.errors import DataError
 from tests.backmodel.data.samples import ROWS, save, write
 
@@ -109,11 +109,12 @@ def test_a_corpus_can_be_sent_to_another_process(tmp_path):
     assert pickle.loads(pickle.dumps(corpus)) == corpus
 
 
-def test_examples_may_be_one_a_class_and_skipped_rows_are_logged(tmp_path, caplog):
+def test_examples_may_be_one_a_class_and_skipped_rows_are_counted(tmp_path):
     path = save(tmp_path / "a.csv", [("text", "label"), *ROWS, ("private", "")])
-    assert [example.label for example in load_examples(path)] == [label for _, label in ROWS]
-    assert "1 row with no label" in caplog.text
-    assert "private" not in caplog.text
+    corpus = load_corpus(path)
+    assert corpus.labels == [label for _, label in ROWS]
+    assert "1 row with no label" in corpus.warnings[0]
+    assert "private" not in " ".join(corpus.warnings)
 
 
 def test_a_missing_source_lists_the_names():

@@ -15,7 +15,8 @@ from backmodel.evaluation.dataset import Dataset
 from backmodel.evaluation.episodic import draw_episodes, evaluate
 from backmodel.evaluation.result import Interval
 from backmodel.model import checkpoint as checkpoints
-from backmodel.records import Text
+from backmodel.records import Label, Text
+from backmodel.tasks.store import TaskStore
 
 
 @pytest.fixture
@@ -115,6 +116,20 @@ def test_the_whole_label_set_agrees_with_scikit_learn(command, checkpoint, corpu
         point["precision"], abs=0.005
     )
     assert figures["thresholds"][-1]["coverage"] < 0.1
+
+
+def test_given_examples_are_the_whole_task(command, checkpoint, corpus, tmp_path):
+    """The data's other labels are not added, and the task's labels without examples compete."""
+    examples, labels = corpus.examples()[:200:20], [Label("taxes"), Label("spare", "parking")]
+    TaskStore(None, tmp_path).put("desk", examples, labels)
+    flags = ("--ways", "all", "--examples", "task:desk", "--home", tmp_path)
+    figures = json.loads(command(*flags, "--json"))
+
+    texts, truth = zip(*(e for e in corpus.examples() if e not in examples), strict=True)
+    task = Classifier.load(checkpoint).prepare(examples, labels)
+    predicted = [prediction.label for prediction in task.classify(texts)]
+    assert figures["accuracy"] == pytest.approx(metrics.accuracy_score(truth, predicted))
+    assert figures["labels"]["parking"]["recall"] == 0 < figures["labels"]["taxes"]["recall"]
 
 
 def test_the_whole_label_set_for_a_person(command):
