@@ -75,6 +75,13 @@ def shared_value(key: str) -> bytes | None:
     return value
 
 
+class SharedValues:
+    """Those two, for what takes a dictionary."""
+
+    get = staticmethod(shared_value)
+    __setitem__ = staticmethod(share_value)
+
+
 def uses_haproxy() -> bool:
     """HAProxy listens on every interface, so this must agree with Serve's own reading."""
     from ray.serve._private.constants import RAY_SERVE_ENABLE_HA_PROXY

@@ -2,15 +2,20 @@
 
 import os
 from collections.abc import Mapping
+from contextlib import suppress
 from typing import Any
 
 from ray import serve
 
+from backmodel.errors import SettingsError
+from backmodel.tasks.errors import StoreError
+from backmodel.tasks.store import TaskStore
 from infra.embedded import store_variables
 from serving.api.access import Keys
 from serving.api.ingress import Ingress
 from serving.config import ServerConfig
 from serving.replica.deployment import MAX_ONGOING_REQUESTS, Replica
+from serving.replica.task_file import name_clash
 
 APPLICATION = "backmodel"
 
@@ -18,6 +23,7 @@ APPLICATION = "backmodel"
 def build(args: Mapping[str, Any]) -> serve.Application:
     """Build the application from the settings of `ServerConfig`."""
     config = ServerConfig.of(args).anchored()
+    require_distinct_names(config)
     ingress = serve.deployment(
         serve.ingress()(Ingress),
         name="ingress",
@@ -37,6 +43,14 @@ def build(args: Mapping[str, Any]) -> serve.Application:
         zero_shot=_replicas("zero-shot", config.replace({"tasks": {}})),
     )
     return application
+
+
+def require_distinct_names(config: ServerConfig) -> None:
+    """Replicas only report a clash, so that storing a task never keeps one from starting."""
+    if config.tasks:
+        with suppress(StoreError):
+            if problem := name_clash(config, TaskStore(config.tasks_uri, config.home).heads()):
+                raise SettingsError(problem)
 
 
 def _replicas(name: str, config: ServerConfig) -> serve.Application:

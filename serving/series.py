@@ -1,6 +1,11 @@
-"""Bounding the number of metric series, since users name the tasks and labels that tag them."""
+"""Metric series. Users name the tasks, labels and models that tag them, so any name must do."""
 
+import string
+from collections.abc import Callable
 from typing import Generic, TypeVar
+from urllib.parse import quote
+
+from serving.log import log_failure
 
 T = TypeVar("T")
 
@@ -20,3 +25,14 @@ class Series(Generic[T]):
         if len(self._admitted) < self._most:
             self._admitted.add(value)
         return value in self._admitted
+
+
+def record(update: Callable[[float, dict[str, str]], None], value: float, **tags: str) -> None:
+    """Call a metric's `inc`, `set` or `observe`. Whatever goes wrong there fails no request.
+
+    Ray takes only ASCII in a tag, so other characters are percent-encoded.
+    """
+    try:
+        update(value, {key: quote(it, safe=f"{string.punctuation} ") for key, it in tags.items()})
+    except Exception as error:
+        log_failure("Counting", error)

@@ -21,7 +21,7 @@ from infra.ray_compat import http_options
 from infra.services import LaunchError, require_port, url_host
 from serving.api.access import KEY_VARIABLE, Access, Keys
 from serving.api.samples import EXAMPLES, LABELS, TEXT
-from serving.app import APPLICATION, build
+from serving.app import APPLICATION, build, require_distinct_names
 from serving.config import ServerConfig
 from serving.replica.following import Follower
 
@@ -35,6 +35,7 @@ def serve_until_stopped(
     if metrics_port:
         require_port(metrics_port, "--metrics-port")
     logging.getLogger("ray.serve").disabled = True
+    require_distinct_names(config)
     for warning in Follower(config).check():
         typer.echo(f"Warning: {warning}", err=True)
 

@@ -11,10 +11,11 @@ os.environ["OMP_NUM_THREADS"] = "1"
 
 RAY_FIXTURES = {"head", "server", "cluster"}
 
+# Two are not ASCII, and one of those is not Latin-1, as with real labels.
 TOPICS = [
     *("billing", "shipping", "refund", "login", "weather", "music", "travel", "cooking"),
-    *("sports", "health", "banking", "phone", "garden", "cinema", "school", "housing"),
-    *("voting", "farming", "fishing", "painting", "printer", "insurance", "parking", "taxes"),
+    *("sûreté", "health", "banking", "phone", "garden", "cinema", "school", "housing"),
+    *("vœux", "farming", "fishing", "painting", "printer", "insurance", "parking", "taxes"),
 ]
 FILLER = [
     *("the", "a", "my", "is", "i", "was", "to", "of", "and", "please"),

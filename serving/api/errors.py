@@ -9,6 +9,7 @@ from starlette.exceptions import HTTPException
 
 from backmodel.errors import BackmodelError
 from serving.api.schemas import UNION_TAGS
+from serving.log import log_failure
 from serving.refusals import STATUSES, Refusal
 
 # For these, pydantic's own wording speaks of Python.
@@ -56,8 +57,7 @@ async def _not_routed(request: Request, error: HTTPException) -> JSONResponse:
 
 
 async def _crashed(_: Request, error: Exception) -> JSONResponse:
-    problem = f"The server failed with {type(error).__name__}. Its log has the details."
-    return _respond(Refusal("internal_error", problem))
+    return _respond(Refusal("internal_error", log_failure("The server", error)))
 
 
 def _respond(refusal: Refusal, headers: Mapping[str, str] | None = None) -> JSONResponse:

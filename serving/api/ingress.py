@@ -18,6 +18,7 @@ from serving.api.dispatch import Dispatcher
 from serving.api.tasks import routes as task_routes
 from serving.api.tasks.store import Tasks
 from serving.config import ServerConfig
+from serving.log import open_log
 
 _PAGE = Path(__file__).parent.parent / "page"
 _OWN_FILES_ONLY = {"Content-Security-Policy": "default-src 'self'; frame-ancestors 'none'"}
@@ -50,6 +51,7 @@ class Ingress:
     ) -> None:
         confine_replica()
         os.environ.update(variables)
+        open_log(config.home)
         own = Keys.from_environment()
         # Checked here, since a Serve config that names no host listens on every interface.
         # HAProxy mode always does.

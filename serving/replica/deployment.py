@@ -5,12 +5,10 @@ that none holds up the quick ones. Each stops soon after its caller has gone.
 """
 
 import asyncio
-import logging
 import math
 import os
 import threading
 import time
-import traceback
 from collections.abc import Awaitable, Callable, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from typing import TYPE_CHECKING, Any, TypeVar
@@ -23,8 +21,9 @@ from backmodel.data.label_set import LabelSet
 from backmodel.errors import BackmodelError
 from backmodel.records import Scored
 from backmodel.tasks.errors import NoSuchTaskError
-from infra.ray_compat import confine_replica
+from infra.ray_compat import SharedValues, confine_replica
 from serving.config import ServerConfig
+from serving.log import log_failure, open_log
 from serving.messages import Answer, Job, Status
 from serving.refusals import Refusal
 from serving.replica import estimation, scoring
@@ -36,8 +35,6 @@ from serving.replica.workload import QUICK_SECONDS, Backlog
 
 if TYPE_CHECKING:
     from backmodel import Task
-
-logger = logging.getLogger("ray.serve")
 
 T = TypeVar("T")
 
@@ -52,6 +49,7 @@ class Replica:
     def __init__(self, config: ServerConfig, variables: Mapping[str, str]) -> None:
         confine_replica()
         os.environ.update(variables)
+        open_log(config.home)
         _borrow_idle_cores(config.cpus_per_replica)
         self._deployment = serve.get_replica_context().deployment
         self._max_reviewed = config.limits.reviewed_texts
@@ -59,7 +57,7 @@ class Replica:
         self._metrics = ReplicaMetrics(self._deployment)
         self._quick_thread = ThreadPoolExecutor(1)
         self._long_threads = ThreadPoolExecutor(2)
-        self._follower = Follower(config)
+        self._follower = Follower(config, SharedValues())
         self._follower.start()
         self._finder = Finder(config, self._follower.store)
         self._keeper = Keeper(self._follower.store, config.keep_unsure)
@@ -162,7 +160,10 @@ class Replica:
 
 def _repeat(poll: Callable[[], None], interval: float) -> None:
     while True:
-        poll()
+        try:
+            poll()
+        except Exception as error:  # Or the replica would answer from old versions for good.
+            log_failure("A check for changes", error)
         time.sleep(interval)
 
 
@@ -172,10 +173,7 @@ async def _or_refusal(work: Awaitable[T]) -> T | Refusal:
     except BackmodelError as error:
         return Refusal.of(error)
     except Exception as error:
-        # Only the frames are logged, since the message may quote a user's text.
-        kind, frames = type(error).__name__, "".join(traceback.format_tb(error.__traceback__))
-        logger.error("A request failed with %s:\n%s", kind, frames)
-        return Refusal("internal_error", f"The model failed with {kind}. Its log says where.")
+        return Refusal("internal_error", log_failure("The model", error))
 
 
 def _borrow_idle_cores(reserved: float) -> None:

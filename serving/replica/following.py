@@ -1,6 +1,5 @@
 """Keep a replica on the newest model and tasks, with no pause between two versions."""
 
-import logging
 import time
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
@@ -14,17 +13,16 @@ from backmodel.registry import Registry
 from backmodel.tasks.errors import StoreError
 from backmodel.tasks.store import TaskStore
 from serving.config import ServerConfig
+from serving.log import logger
 from serving.messages import ModelId, TaskFacts, TaskId
 from serving.replica.named import NamedTask
 from serving.replica.stored.shelf import Shelf
-from serving.replica.task_file import TaskFile
+from serving.replica.task_file import Shared, TaskFile, name_clash
 from serving.replica.watch import Watch, file_stamp
 from serving.replica.workload import Pace, try_model, try_task
 
 if TYPE_CHECKING:
     from backmodel import Classifier
-
-logger = logging.getLogger("ray.serve")
 
 
 @dataclass(frozen=True, eq=False)
@@ -54,13 +52,15 @@ class Follower:
     One thread starts and polls it. Any thread may read `served` and `problems`.
     """
 
-    def __init__(self, config: ServerConfig) -> None:
+    def __init__(self, config: ServerConfig, shared: Shared | None = None) -> None:
         self.served: Served | None = None
         self.store = TaskStore(config.tasks_uri, config.home)
         self._store_problem: str | None = None
         self._config = config
         self._registry = Registry(config.home, config.tracking_uri)
-        self._tasks = [TaskFile(name, config) for name in config.tasks]
+        self._tasks = [
+            TaskFile(name, config, {} if shared is None else shared) for name in config.tasks
+        ]
         self._model = Watch(f"The model at {config.model}", self._find_model, self._load_model)
         self._files = [
             Watch(f"Task {file.name!r}", file.stamp, partial(self._load_task, file))
@@ -79,14 +79,13 @@ class Follower:
 
         It loads no model.
         """
-        for watch in self._files:
-            watch.start()
+        label_sets = [file.read() for file in self._tasks]
         if not self._find_model() and self._config.model not in BUILT_IN_MODELS:
             raise CheckpointError(
                 f"There is no model at {self._config.model}. Give --model a folder that `backmodel "
                 "train` wrote, an address such as models:/back@champion, or 'base'."
             )
-        return [warning for file in self._tasks for warning in file.label_set.warnings]
+        return [warning for it in label_sets if it for warning in it.warnings]
 
     def start(self) -> None:
         """Return only with everything loaded. Until then, Serve keeps requests on other replicas.
@@ -112,9 +111,10 @@ class Follower:
     def poll_store(self) -> None:
         """A store can hang, so this is for a thread of its own."""
         try:
-            if (served := self.served) and len(served.shelf):
-                served.shelf.refresh(self.store.heads())
-            self._store_problem = None
+            heads = []
+            if (served := self.served) and (len(served.shelf) or self._tasks):
+                served.shelf.refresh(heads := self.store.heads())
+            self._store_problem = name_clash(self._config, heads)
         except StoreError as error:
             self._store_problem = f"Stored tasks are served as they last were. {error}"
 
@@ -148,8 +148,9 @@ class Follower:
         self.served = Served(classifier, pace, tasks, shelf)
 
     def _load_task(self, file: TaskFile, _stamp: object) -> None:
-        # Even a great loss is served, since a replica that started now would read the same file.
-        label_set = file.read()
+        if (label_set := file.read()) is None:
+            logger.warning(file.loss)
+            return
         if served := self.served:
             tasks = {
                 **served.tasks,
@@ -157,7 +158,7 @@ class Follower:
             }
             self.served = replace(served, tasks=tasks)
         file.adopt(label_set)
-        for warning in filter(None, [*label_set.warnings, file.loss]):
+        for warning in label_set.warnings:
             logger.warning(warning)
 
     def _prepare(self, classifier: "Classifier", name: str, label_set: LabelSet) -> NamedTask:

@@ -9,7 +9,7 @@ from ray.util.metrics import Counter, Gauge, Histogram
 
 from backmodel.records import Prediction
 from serving.messages import Answer, ModelId, TaskId
-from serving.series import MAX_LABELS, MAX_TASKS, REST, Series
+from serving.series import MAX_LABELS, MAX_TASKS, REST, Series, record
 
 if TYPE_CHECKING:
     from backmodel import Classifier
@@ -56,7 +56,7 @@ class ReplicaMetrics:
         self._current = model
 
     def _set_model(self, model: ModelId, value: int) -> None:
-        self._model.set(value, {"model": model.name, "version": model.version})
+        record(self._model.set, value, model=model.name, version=model.version)
 
 
 class _TaskMetrics:
@@ -71,16 +71,16 @@ class _TaskMetrics:
 
     def count(self, task: TaskId, predictions: Sequence[Prediction]) -> None:
         is_named = self._named_tasks.admits(task.name)
-        tags = {"task": task.name if is_named else REST}
+        name = task.name if is_named else REST
         chosen = collections.Counter(label for it in predictions for label in it.labels)
         for label, texts in chosen.items():
             has_series = is_named and self._named_labels.admits((task.name, label))
-            _add(self._texts, texts, {**tags, "label": label if has_series else REST})
-        _add(self._refusals, sum(it.label is None for it in predictions), tags)
+            _add(self._texts, texts, task=name, label=label if has_series else REST)
+        _add(self._refusals, sum(it.label is None for it in predictions), task=name)
         for prediction in predictions:
-            self._scores.observe(next(iter(prediction.scores.values())), tags)
+            record(self._scores.observe, next(iter(prediction.scores.values())), task=name)
 
 
-def _add(counter: Counter, amount: int, tags: dict[str, str] | None = None) -> None:
+def _add(counter: Counter, amount: int, **tags: str) -> None:
     if amount:  # Ray refuses to add 0.
-        counter.inc(amount, tags or {})
+        record(counter.inc, amount, **tags)

@@ -1,23 +1,38 @@
-"""A named task's files: when they have changed, what they hold, and what a change has lost."""
+"""A named task's files: when they have changed, and which version of them to serve."""
+
+import pickle
+from collections.abc import Iterable
+from typing import Protocol
 
 from backmodel.data import ReadOptions
 from backmodel.data.io.descriptions import label_files
 from backmodel.data.io.files import File
 from backmodel.data.label_set import LabelSet
 from backmodel.data.sources import read_source
+from backmodel.phrases import listed
+from backmodel.tasks.records import Head
 from serving.config import ServerConfig
 
 MAX_LOSS = 0.2  # of a task's labels or examples. More is likelier a cut file than an edit.
 
 
-class TaskFile:
-    """`loss` says how the version in use falls far short of the last one that did not."""
+class Shared(Protocol):
+    """Values that all of a server's replicas see."""
 
-    def __init__(self, name: str, config: ServerConfig) -> None:
+    def get(self, key: str, /) -> bytes | None: ...
+
+    def __setitem__(self, key: str, value: bytes, /) -> None: ...
+
+
+class TaskFile:
+    """`label_set` is the last good version. `loss` says why the one on disk is not served.
+
+    The last good version is `shared`, so that a replica which starts later serves it too.
+    """
+
+    def __init__(self, name: str, config: ServerConfig, shared: Shared) -> None:
         self.name = name
         self.loss: str | None = None
-        # Kept so that a new model can prepare a task whose file has since been broken.
-        self.label_set = self._before_loss = LabelSet([], [], [])
         self._source, self._home = config.tasks[name], config.home
         self._options = ReadOptions(
             config.text_columns,
@@ -26,26 +41,47 @@ class TaskFile:
             header=config.header,
             tag_separator=config.tag_separator,
         )
+        self._shared, self._key = shared, f"task file {self._source} {self._options}"
+        self.label_set = self._last_shared()
+        self._unconfirmed: LabelSet | None = None
 
     def stamp(self) -> object:
         """A value that changes when the examples do, or any file that may describe their labels."""
         data = File.at(self._source)
-        return [file.location.files() for file in (data, *label_files(data))]
+        # This replica may have started just after the `touch` that the others saw.
+        is_confirmed = bool(self._unconfirmed and self._unconfirmed == self._last_shared())
+        return is_confirmed, [file.location.files() for file in (data, *label_files(data))]
 
-    def read(self) -> LabelSet:
+    def read(self) -> LabelSet | None:
+        """The version on disk, unless it has lost much. Saving the same one again confirms it."""
         corpus = read_source(self._source, self._options, self._home, keep_numbers=True).corpus
-        return LabelSet.of(corpus, corpus.task_labels())
+        old, new = self.label_set, LabelSet.of(corpus, corpus.task_labels())
+        sizes = [(len(old.labels), len(new.labels)), (len(old.examples), len(new.examples))]
+        if new == self._unconfirmed or all(was - now <= MAX_LOSS * was for was, now in sizes):
+            return new
+        self._unconfirmed = new
+        self.loss = (
+            f"The file of task {self.name!r} went from {len(old.labels):,} labels to "
+            f"{len(new.labels):,}, and from {len(old.examples):,} examples to "
+            f"{len(new.examples):,}, so the earlier version is still served. If it was cut short, "
+            "restore it. If not, `touch` the file."
+        )
+        return None
 
     def adopt(self, new: LabelSet) -> None:
-        """Take `new` as the version in use. Saving the same version again confirms a loss."""
-        old = self._before_loss
-        sizes = [(len(old.labels), len(new.labels)), (len(old.examples), len(new.examples))]
-        if new != self.label_set and any(was - now > MAX_LOSS * was for was, now in sizes):
-            self.loss = (
-                f"Task {self.name!r} went from {len(old.labels):,} labels to {len(new.labels):,}, "
-                f"and from {len(old.examples):,} examples to {len(new.examples):,}, and is served "
-                "as it now is. If its file was cut short, restore it. If not, `touch` the file."
-            )
-        else:
-            self.loss, self._before_loss = None, new
-        self.label_set = new
+        self.label_set, self.loss, self._unconfirmed = new, None, None
+        self._shared[self._key] = pickle.dumps(new)
+
+    def _last_shared(self) -> LabelSet:
+        saved = self._shared.get(self._key)
+        return pickle.loads(saved) if saved else LabelSet([], [], [])
+
+
+def name_clash(config: ServerConfig, stored: Iterable[Head]) -> str | None:
+    """What is wrong, if a task from a file has the name of a stored one."""
+    if names := [head.name for head in stored if head.name in config.tasks]:
+        return (
+            f"A task from a file hides the stored task of its name: {listed(names)}. Give the file "
+            "another name in --task, or leave it out to serve the stored task."
+        )
+    return None

@@ -1,13 +1,11 @@
 """Notice that something outside the server has changed, and act on it once."""
 
-import logging
 from collections.abc import Callable
 from time import monotonic
 from typing import NamedTuple
 
 from backmodel.data.io.files import File
-
-logger = logging.getLogger("ray.serve")
+from serving.log import logger
 
 # A failure may pass, as when a download is cut off, but loading is too dear to try at every poll.
 _RETRY_SECONDS = 60

@@ -8,6 +8,7 @@ from ray.exceptions import ActorDiedError
 
 from backmodel.cli import main
 from backmodel.errors import SettingsError
+from backmodel.tasks.store import TaskStore
 from infra.services import LaunchError
 from serving import server
 from serving.api.access import Access, Keys
@@ -47,6 +48,13 @@ def fails(tmp_path, capsys, monkeypatch):
 )
 def test_the_message_names_the_remedy(fails, flags, words):
     assert words in fails(*flags)
+
+
+def test_a_file_may_not_hide_a_stored_task(fails, tmp_path, rows_file):
+    TaskStore(home=tmp_path).put("tickets", [])
+    assert "hides the stored task" in fails("--model=base", f"--task=tickets={rows_file}")
+    with pytest.raises(SettingsError, match="hides the stored task"):
+        build({"home": tmp_path, "tasks": {"tickets": str(rows_file)}})
 
 
 def test_a_port_in_use_names_its_flag(fails):

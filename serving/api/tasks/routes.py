@@ -9,6 +9,7 @@ from fastapi import Body, Header, Path, Query
 from backmodel.data.label_set import LabelSet
 from backmodel.inputs import as_examples, as_labels, as_texts
 from backmodel.phrases import plain as plain_text
+from backmodel.phrases import tidy
 from backmodel.records import Text
 from serving.api.guard import guarded_router
 from serving.api.limits import enforce
@@ -80,7 +81,7 @@ async def list_examples(
 ) -> schemas.ExamplePage:
     """Page through a task's examples, in the order they first came."""
     task, content = await tasks.read(name)
-    found = await asyncio.to_thread(_matching, content, label, word)
+    found = await asyncio.to_thread(_matching, content, label and tidy(label), word)
     page = [
         schemas.StoredExample(**text._asdict(), label=sorted(labels) if labels[1:] else labels[0])
         for text, labels in found[offset : offset + limit]

@@ -6,6 +6,7 @@ from typing import Annotated, Any
 from pydantic import BaseModel, Field
 
 from backmodel.inputs import as_examples, as_labels, as_texts
+from backmodel.phrases import tidy
 from backmodel.records import Span
 from backmodel.tasks.records import Changes, Edit, Revision, Terms
 from serving.api.schemas import (
@@ -124,10 +125,10 @@ class History(BaseModel):
 
 def _given_fields(labels: Sequence[str | Shape]) -> list[Mapping[str, Any]]:
     """Each label, checked, with only the fields that the request has."""
-    checked = {label.name: label._asdict() for label in as_labels(plain(labels))}
+    checked = {tidy(label.name): label._asdict() for label in as_labels(plain(labels))}
     return [
         {"name": it}
         if isinstance(it, str)
-        else {key: checked[vars(it)["name"]][key] for key in it.model_fields_set}
+        else {key: checked[tidy(vars(it)["name"])][key] for key in it.model_fields_set}
         for it in labels
     ]

@@ -15,7 +15,7 @@ from serving.api.dispatch import Dispatcher
 from serving.api.tasks.schemas import EditAnswer
 from serving.messages import TaskId
 from serving.refusals import Refusal
-from serving.series import MAX_TASKS, REST, Series
+from serving.series import MAX_TASKS, REST, Series, record
 
 T = TypeVar("T")
 
@@ -23,7 +23,7 @@ _THREADS = 8
 
 
 class Tasks:
-    """Stored tasks, and those that the replicas serve from files, which hide any of their name."""
+    """Stored tasks, and those that the replicas serve from files."""
 
     def __init__(self, replicas: Dispatcher) -> None:
         self.replicas, self.config = replicas, replicas.config
@@ -57,7 +57,7 @@ class Tasks:
         for kind in ("added", "corrected", "removed"):
             if number := getattr(edited.changes, kind):
                 task = name if self._series.admits(name) else REST
-                self._corrections.inc(number, {"task": task, "kind": kind})
+                record(self._corrections.inc, number, task=task, kind=kind)
         return EditAnswer(**edited._asdict())
 
     def require_stored(self, name: str) -> None:

@@ -2,7 +2,9 @@
 
 import os
 import re
+import sqlite3
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
 
 import httpx
 import pytest
@@ -12,51 +14,54 @@ from backmodel.tasks.store import TaskStore
 from tests import stack
 from tests.serving.server import EXAMPLES, TEXTS, assert_same, refusal, steady_load
 
+CANT = "Can\N{RIGHT SINGLE QUOTATION MARK}t log in"
 ROUTES = [
     *[("GET", f"/v1/tasks{it}") for it in ("", "/t", "/t/examples", "/t/history", "/t/report")],
-    *[("POST", f"/v1/tasks/t/{it}") for it in ("edits", "rollback", "review")],
-    *[("PUT", "/v1/tasks/t"), ("DELETE", "/v1/tasks/t")],
+    *[("POST", f"/v1/tasks/Rückfragen/{it}") for it in ("edits", "rollback", "review")],
+    *[("PUT", "/v1/tasks/Rückfragen"), ("DELETE", "/v1/tasks/Rückfragen")],
 ]
 
 
 @pytest.fixture
 def call(server):
-    """Call a route under /v1/tasks/t, which must succeed. That task is at revision 1."""
+    """Call a route under /v1/tasks/Rückfragen, which must succeed. That task is at revision 1."""
 
     def call(route="", method=None, params=None, **body):
         method = method or ("POST" if body else "GET")
         sent = body if method in ("POST", "PUT") else None
-        response = server.admin.request(method, f"/v1/tasks/t{route}", json=sent, params=params)
+        response = server.admin.request(
+            method, f"/v1/tasks/Rückfragen{route}", json=sent, params=params
+        )
         assert response.status_code == 200, response.text
         return response.json()
 
     assert call(method="PUT", examples=EXAMPLES)["revision"] == 1
     yield call
     call(method="DELETE")
-    refusal(server.admin.get("/v1/tasks/t"), 404, "not_found")
+    refusal(server.admin.get("/v1/tasks/Rückfragen"), 404, "not_found")
 
 
-def ask(server, task="t", texts=TEXTS, **more):
+def ask(server, task="Rückfragen", texts=TEXTS, **more):
     return server.post("/v1/episodic", texts=texts, task=task, **more).raise_for_status().json()
 
 
 def test_correct_read_and_roll_back(server, call, classifier):
     first = ask(server)
-    assert first["task"] == {"name": "t", "revision": 1}
+    assert first["task"] == {"name": "Rückfragen", "revision": 1}
     assert_same(first["predictions"], classifier.classify(TEXTS, EXAMPLES))
 
-    added = {"text": TEXTS[0], "label": "refund"}
-    labels = [{"name": "billing", "description": "Money"}, "login"]
+    added = {"text": TEXTS[0], "label": CANT}
+    labels = [{"name": "billing ", "description": "Money"}, "login"]
     edited = call("/edits", add=[added], labels=labels, note="Why", if_revision=1)
-    assert (edited["name"], edited["revision"], edited["changes"]["added"]) == ("t", 2, 1)
+    assert (edited["name"], edited["revision"], edited["changes"]["added"]) == ("Rückfragen", 2, 1)
     answer = ask(server)
-    assert (answer["task"]["revision"], answer["predictions"][0]["label"]) == (2, "refund")
-    assert ask(server, "t@1") == first
+    assert (answer["task"]["revision"], answer["predictions"][0]["label"]) == (2, CANT)
+    assert ask(server, "Rückfragen@1") == first
 
     call("/edits", labels=["billing", {"name": "login", "catch_all": True}])
-    billing, login, *_ = call()["labels"]
+    _, billing, login, _ = call()["labels"]
     assert (billing["examples"], billing["description"], login["catch_all"]) == (2, "Money", True)
-    assert call("/examples", params={"label": "refund"})["examples"] == [added]
+    assert call("/examples", params={"label": f" {CANT}"})["examples"] == [added]
     page = call("@1/examples", params={"word": "BILLING", "offset": 1, "limit": 1})
     assert (page["total"], page["examples"]) == (2, EXAMPLES[1:2])
 
@@ -66,13 +71,15 @@ def test_correct_read_and_roll_back(server, call, classifier):
 
 
 def test_the_next_request_sees_each_edit_and_none_fails_meanwhile(server, call, home):
-    with steady_load(lambda: server.post("/v1/episodic", texts=TEXTS, task="t")) as responses:
+    with steady_load(
+        lambda: server.post("/v1/episodic", texts=TEXTS, task="Rückfragen")
+    ) as responses:
         for number in range(8):
             revision = call("/edits", add=[{"text": TEXTS[0], "label": f"l{number}"}])["revision"]
             answer = ask(server)
             assert answer["task"]["revision"] == revision
             assert answer["predictions"][0]["label"] == f"l{number}"
-        TaskStore(home=home).edit("t", Edit(rename={"l7": "from a command"}))
+        TaskStore(home=home).edit("Rückfragen", Edit(rename={"l7": "from a command"}))
         assert ask(server)["predictions"][0]["label"] == "from a command"
     assert {response.status_code for response in responses} == {200}
 
@@ -90,13 +97,13 @@ def test_conflicts_and_retries(server, call):
     edit = {"rename": {"billing": "shipping", "shipping": "billing"}, "if_revision": 1}
     for _ in range(2):
         response = server.admin.post(
-            "/v1/tasks/t/edits", json=edit, headers={"Idempotency-Key": "1"}
+            "/v1/tasks/Rückfragen/edits", json=edit, headers={"Idempotency-Key": "1"}
         )
         assert response.json()["revision"] == 2
     assert "revision 2" in refusal(
-        server.admin.post("/v1/tasks/t/edits", json=edit), 409, "conflict"
+        server.admin.post("/v1/tasks/Rückfragen/edits", json=edit), 409, "conflict"
     )
-    put = server.admin.put("/v1/tasks/t", json={"labels": ["a"]})
+    put = server.admin.put("/v1/tasks/Rückfragen", json={"labels": ["a"]})
     assert "`if_revision`" in refusal(put, 409, "conflict")
     assert call(method="PUT", labels=["a"], if_revision=2)["changes"]["removed"] == 3
 
@@ -115,7 +122,7 @@ def test_the_report_and_the_review_are_pythons(server, call, classifier, corpus)
     call(method="PUT", examples=examples, if_revision=1)
     task, inbox = classifier.prepare(examples), [it.text for it in corpus.texts[100:140]]
     report, review = call("/report"), call("/review", texts=inbox, count=5)
-    assert report["task"] == review["task"] == {"name": "t", "revision": 2}
+    assert report["task"] == review["task"] == {"name": "Rückfragen", "revision": 2}
     assert report["accuracy"] == pytest.approx(task.report()["accuracy"])
     expected = task.review(inbox, 5)["label_next"]
     assert [it["text"] for it in review["label_next"]] == [it["text"] for it in expected]
@@ -134,7 +141,7 @@ def test_while_the_store_is_away_a_loaded_task_answers_and_edits_wait(server, ca
     away = (home / "tasks.db").rename(home / "away.db")
     try:
         assert ask(server)["task"]["revision"] == 1
-        response = server.admin.post("/v1/tasks/t/edits", json={"labels": ["new"]})
+        response = server.admin.post("/v1/tasks/Rückfragen/edits", json={"labels": ["new"]})
         assert "cannot be used" in refusal(response, 503, "unavailable")
         assert server.health() == 200
     finally:
@@ -146,7 +153,7 @@ def test_while_the_store_is_away_a_loaded_task_answers_and_edits_wait(server, ca
 def test_a_task_from_a_file_is_read_only(server, call):
     listed = {it["name"]: it for it in server.admin.get("/v1/tasks").json()["tasks"]}
     assert listed["tickets"] == {"name": "tickets", "revision": None, "labels": 2, "examples": 3}
-    assert listed["t"] == listed["tickets"] | {"name": "t", "revision": 1}
+    assert listed["Rückfragen"] == listed["tickets"] | {"name": "Rückfragen", "revision": 1}
     assert server.admin.get("/v1/tasks/tickets/examples").json()["examples"] == EXAMPLES
     assert server.admin.get("/v1/tasks/tickets/report").json()["task"]["name"] == "tickets"
     for method, route in ("PUT", ""), ("POST", "/edits"), ("DELETE", ""):
@@ -157,12 +164,24 @@ def test_a_task_from_a_file_is_read_only(server, call):
 @pytest.mark.parametrize(
     ("route", "body", "start"),
     [
-        ("/v1/tasks/t/edits", {"add": [{"text": " ", "label": "a"}]}, "add[0].text: it is blank"),
-        ("/v1/tasks/t/edits", {"remove": [" "]}, "remove[0]: it is blank"),
-        ("/v1/tasks/t/edits", {"rename": {"biling": "a"}}, "rename: there is no label 'biling'"),
-        ("/v1/tasks/t/edits", {"delete": ["a"]}, "body: unknown key 'delete'"),
-        ("/v1/episodic", {"texts": TEXTS, "task": "t@9"}, "task: there is no such task"),
-        ("/v1/episodic", {"texts": TEXTS, "task": "t", "labels": ["a", "b"]}, "labels: the task"),
+        (
+            "/v1/tasks/Rückfragen/edits",
+            {"add": [{"text": " ", "label": "a"}]},
+            "add[0].text: it is blank",
+        ),
+        ("/v1/tasks/Rückfragen/edits", {"remove": [" "]}, "remove[0]: it is blank"),
+        (
+            "/v1/tasks/Rückfragen/edits",
+            {"rename": {"biling": "a"}},
+            "rename: there is no label 'biling'",
+        ),
+        ("/v1/tasks/Rückfragen/edits", {"delete": ["a"]}, "body: unknown key 'delete'"),
+        ("/v1/episodic", {"texts": TEXTS, "task": "Rückfragen@9"}, "task: there is no such task"),
+        (
+            "/v1/episodic",
+            {"texts": TEXTS, "task": "Rückfragen", "labels": ["a", "b"]},
+            "labels: the task",
+        ),
     ],
 )
 def test_bad_requests_name_their_fault(server, call, route, body, start):
@@ -177,17 +196,36 @@ def test_every_route_needs_the_admin_key_and_has_the_body_limit(server, method, 
     refusal(large, 413, "body_too_large")
 
 
+def test_a_bugs_traceback_is_in_the_log_that_its_answer_names(server, call, home):
+    with closing(sqlite3.connect(home / "tasks.db")) as db, db:
+        db.execute(
+            """UPDATE backmodel_labels SET label = '{"related": [], "my secret": 1}'
+            WHERE task = (SELECT id FROM backmodel_tasks WHERE name = 'Rückfragen')"""
+        )
+    responses = {
+        "The server": server.admin.get("/v1/tasks/Rückfragen"),
+        "The model": server.post("/v1/episodic", texts=TEXTS, task="Rückfragen"),
+    }
+    for subject, response in responses.items():
+        named = re.search(r"is in (\S+)", refusal(response, 500, "internal_error"))[1]
+        log = (home / named).read_text()
+        assert "in labels_at" in log.partition(f"{subject} failed with TypeError")[2]
+        assert "my secret" not in log
+
+
 def test_the_metrics_of_a_task(server, call):
     call("/edits", add=[{"text": EXAMPLES[0]["text"], "label": "shipping"}])
-    ask(server)
+    call("/edits", add=[{"text": "the weathers", "label": "réclamation\n返金"}])
+    ask(server, texts=[*TEXTS, "the weathers"])
     ask(server, min_score=1)
     url = re.search(r"http://\S+/metrics", server.output.read_text())[0]
     token = {"Authorization": f"Bearer {os.environ['RAY_AUTH_TOKEN']}"}
     series = [
-        r'task_texts_total\{.*label="shipping".*task="t"',
-        r'task_refusals_total\{.*task="t"',
-        r'task_score_bucket\{.*task="t"',
-        r'task_corrections_total\{.*kind="corrected".*task="t"',
+        r'task_texts_total\{.*label="r%C3%A9clamation%0A%E8%BF%94%E9%87%91"',
+        r'task_texts_total\{.*label="shipping".*task="R%C3%BCckfragen"',
+        r'task_refusals_total\{.*task="R%C3%BCckfragen"',
+        r'task_score_bucket\{.*task="R%C3%BCckfragen"',
+        r'task_corrections_total\{.*kind="corrected".*task="R%C3%BCckfragen"',
     ]
 
     def has_all():

@@ -58,6 +58,6 @@ def admin(tab, server):
 @pytest.fixture
 def task(server):
     """It does not exist until it is filled."""
-    task = StoredTask(server.admin, f"page-{uuid.uuid4().hex[:8]}")
+    task = StoredTask(server.admin, f"Rückfragen-{uuid.uuid4().hex[:8]}")
     yield task
     server.admin.delete(task.route)

@@ -124,12 +124,12 @@ def test_review_by_keyboard_and_make_a_group_a_label(admin, tab, task):
     after("u", 3)
     admin.settle()
     assert undone not in task.examples()
-    tab.keyboard.type("lsales")
+    tab.keyboard.type("lréclamation")
     after("Enter", 4)
 
     tab.get_by_label("another song").uncheck()
     admin.enter("Name for this group", "music", then="Labelled 2 texts “music”.")
-    added = {first: second_choice, undone: "sales", "a song": "music", MARKUP: "music"}
+    added = {first: second_choice, undone: "réclamation", "a song": "music", MARKUP: "music"}
     assert task.examples() == EXAMPLES | added
     assert skipped not in added
 

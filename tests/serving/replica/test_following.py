@@ -4,7 +4,15 @@ import pytest
 
 from backmodel import Classifier
 from tests import stack
-from tests.serving.server import EXAMPLES, TEXTS, TICKETS, assert_same, register, steady_load
+from tests.serving.server import (
+    EXAMPLES,
+    TEXTS,
+    TICKETS,
+    assert_same,
+    register,
+    replicas,
+    steady_load,
+)
 
 
 @pytest.fixture
@@ -14,9 +22,11 @@ def responses(server, registry, task_file):
         yield responses
         task_file.write_text(TICKETS)
         promote(server, registry, "1")
-        stack.wait_until(lambda: server.model()["tasks"]["tickets"]["examples"] == 3)
-        task_file.touch()  # The rows that it has lost again were meant to go.
+        if server.model()["tasks"]["tickets"]["examples"] > 3:
+            stack.wait_until(lambda: "`touch`" in "".join(server.model()["problems"]))
+            task_file.touch()
         stack.wait_until(lambda: not server.model()["problems"])
+        assert server.model()["tasks"]["tickets"]["examples"] == 3
     assert {response.status_code for response in responses} == {200}
 
 
@@ -49,11 +59,19 @@ def test_a_promotion_and_a_rollback(server, registry, responses, classifier, oth
         assert_same(answer["predictions"], expected[answer["model"]["version"]])
 
 
-def test_a_cut_task_file_is_reported(server, responses, task_file):
+def test_a_cut_task_file_is_not_served_even_by_a_new_replica(server, task_file, home):
     task_file.write_text(TICKETS.replace(f"{EXAMPLES[0]['text']},billing\n", ""))
     (problem,) = stack.wait_until(lambda: server.model()["problems"])
     assert "from 3 examples to 2" in problem
-    assert server.health() == 200
+    stack.wait_until(lambda: problem in (home / "logs/serve.log").read_text())
+
+    (replica,) = replicas(server.process.pid, "episodic")
+    replica.kill()
+    stack.wait_until(lambda: server.health() == 200)
+    report = server.model()
+    assert (report["tasks"]["tickets"]["examples"], report["problems"]) == (3, [problem])
+    task_file.write_text(TICKETS)
+    stack.wait_until(lambda: not server.model()["problems"])
 
 
 def test_a_corrupt_version_leaves_the_old_one_serving(server, registry, responses, checkpoint):

@@ -5,6 +5,7 @@ import os
 
 import pytest
 
+from backmodel.tasks.store import TaskStore
 from serving.config import ServerConfig
 from serving.replica.following import Follower
 from tests.serving.server import TEXTS, TICKETS
@@ -17,9 +18,13 @@ def file(tmp_path):
 
 
 @pytest.fixture
-def start(checkpoint, file):
+def start(checkpoint, file, tmp_path):
+    """Start another replica of one server."""
+    config = ServerConfig(model=str(checkpoint), home=tmp_path, tasks={"tickets": str(file)})
+    shared = {}
+
     def start():
-        follower = Follower(ServerConfig(model=str(checkpoint), tasks={"tickets": str(file)}))
+        follower = Follower(config, shared)
         follower.start()
         return follower
 
@@ -60,27 +65,44 @@ def test_labels_that_only_the_labels_file_has_are_named(start, file):
     )
 
 
-def test_a_great_loss_is_a_problem_until_it_is_undone_or_confirmed(start, file, corpus_file):
+def test_a_great_loss_is_not_served_until_it_is_confirmed(start, file, corpus_file):
     lines = corpus_file.read_text().splitlines(keepends=True)
 
-    def keep(rows):
+    def after_writing(rows):
         file.write_text("".join(lines[: 1 + rows]))
-        assert settled(follower).task.size == rows
-        return follower.problems
+        return settled(follower).task.size, "".join(follower.problems)
 
     follower = start()
-    assert keep(100) == keep(90) == []
-    assert "from 5 labels to 2, and from 90 examples to 30" in keep(30)[0]
-    assert "from 90 examples to 40" in keep(40)[0], "the writer went on, and paused again"
-    assert keep(100) == []
-    assert "`touch`" in keep(30)[0]
+    assert [after_writing(100), after_writing(90)] == [(100, ""), (90, "")]
+    for rows, labels in (30, 2), (50, 3):  # The writer goes on, and pauses again.
+        size, problem = after_writing(rows)
+        assert size == 90
+        assert f"from 5 labels to {labels}, and from 90 examples to {rows}" in problem
+    assert after_writing(100) == (100, "")
+    assert after_writing(50)[0] == 100, "the next export's pause at that row confirms nothing"
+
+    later = start()
+    assert settled(later).task.size == 100
+    assert "`touch`" in later.problems[0]
     os.utime(file, (0, 0))
-    assert (settled(follower).task.size, follower.problems) == (30, [])
+    for replica in (follower, later, start()):  # The last one missed the touch.
+        assert (settled(replica).task.size, replica.problems) == (50, [])
 
 
-def test_losing_labels_is_a_problem_even_if_few_examples_go(start, file):
+def test_labels_are_not_lost_even_if_few_examples_go(start, file):
     file.write_text(TICKETS + "billings,billing\n" * 20 + "musics,music\n")
     follower = start()
     file.write_text(TICKETS + "billings,billing\n" * 20)
-    settled(follower)
+    assert "music" in settled(follower).task.labels
     assert "from 3 labels to 2" in follower.problems[0]
+
+
+def test_a_task_that_is_stored_later_under_its_name_is_a_problem(start, tmp_path):
+    store = TaskStore(home=tmp_path)
+    store.put("tickets", [])
+    follower = start()
+    follower.poll_store()
+    assert "hides the stored task of its name: 'tickets'" in follower.problems[0]
+    store.delete("tickets")
+    follower.poll_store()
+    assert follower.problems == []
