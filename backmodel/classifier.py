@@ -50,16 +50,11 @@ def _open(
         registry = Registry(home, tracking_uri)
         found = registry.resolve(address)
         return checkpoint.load(registry.fetch(found)), found.name, found.version
-    if isinstance(address, str) and address in BUILT_IN_MODELS and not _was_a_folder(address):
+    if isinstance(address, str) and address in BUILT_IN_MODELS:
         model = (built_in.base() if address == "base" else built_in.untuned()).to_best_device()
         return model, address, model.version
     model = checkpoint.load(address)
     return model, Path(address).resolve().name, model.version
-
-
-def _was_a_folder(address: str) -> bool:
-    """A user's checkpoint called `base` loaded by that name before the built-in one existed."""
-    return address == "base" and Path(address, checkpoint.MANIFEST).is_file()
 
 
 class Classifier:

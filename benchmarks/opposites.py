@@ -83,4 +83,4 @@ def _trained(bench: Bench, families: list[Family]) -> Model:
     start, base = Model.create(Settings(steps=STEPS)), built_in.base()
     everything = ClassSplit(tuple(corpus.rows_by_label), (), ())
     model = train(start, Dataset.build(corpus, start.tokenizer), everything)
-    return replace(model, calibration=base.calibration).with_head()
+    return replace(model, calibration=base.calibration)

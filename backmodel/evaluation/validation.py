@@ -68,7 +68,7 @@ def training_part(dataset: Dataset, split: Split) -> tuple[Dataset, Sequence[str
 
 
 def validate(model: Model, dataset: Dataset, split: Split, spec: EvalSpec) -> EvalResult:
-    """Score a model that is not yet calibrated, and has no head. On rows, it is given `base`'s."""
+    """Score a model that is not yet calibrated. On rows, it is given `base`'s."""
     if isinstance(split, ClassSplit):
         return episodic.evaluate(model, dataset, split.val, episodic.fitted_to(model, spec))
     able = [each for each in spec.conditions if episodic.can_evaluate(type(model.network), each)]

@@ -1,6 +1,6 @@
 """The head: what is fitted to one task, across its classes, on top of the prototypes.
 
-A model without one, such as any of checkpoint format 1, gives its prototypes' logits unchanged.
+A model without one, such as the frozen baseline, gives its prototypes' logits unchanged.
 """
 
 import math

@@ -36,19 +36,19 @@ def as_words(name: str) -> str:
     return " ".join(_BREAKS.sub(" ", name).lower().split()) or name
 
 
-def means_something(name: str, *, terms: bool = True) -> bool:
-    """False for names such as `7`, `P177` and `class_b`, and without `terms` for `401k` too."""
+def means_something(name: str) -> bool:
+    """False for names such as `7`, `P177` and `class_b`."""
     words = re.findall(r"\w+[+#]*", as_words(name))
-    if terms and any(map(_TERM.fullmatch, [*words, "".join(words)])):  # Joined, for 401(k) and W-2.
+    if any(map(_TERM.fullmatch, [*words, "".join(words)])):  # Joined, for 401(k) and W-2.
         return True
     return not all(_CODE.fullmatch(w) or (len(words) > 1 and _FILLER.fullmatch(w)) for w in words)
 
 
-def is_catch_all(label: Label, *, by_name: bool) -> bool:
+def is_catch_all(label: Label) -> bool:
     """Whether the label takes what fits no other: as it says, or else as its name suggests."""
     if label.catch_all is not None:
         return label.catch_all
-    return by_name and _CATCH_ALL.fullmatch(as_words(label.name)) is not None
+    return _CATCH_ALL.fullmatch(as_words(label.name)) is not None
 
 
 def label_texts(
@@ -57,7 +57,6 @@ def label_texts(
     has_examples: bool,
     prompts: bool = True,
     named: bool = True,
-    terms: bool = True,
 ) -> list[tuple[Text, Kind]]:
     """The supports that a label brings to its class.
 
@@ -67,7 +66,7 @@ def label_texts(
     texts = [(frame.format(as_words(word)), Kind.RELATED) for word in sorted(set(label.related))]
     if label.description:
         texts.append((label.description, Kind.DESCRIPTION))
-    if named and (means_something(label.name, terms=terms) or not (texts or has_examples)):
+    if named and (means_something(label.name) or not (texts or has_examples)):
         words = as_words(label.name)
         texts += [(words, Kind.NAME)] + [(PROMPT.format(words), Kind.PROMPT)] * prompts
     return [(Text(text), kind) for text, kind in texts]

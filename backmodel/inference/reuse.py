@@ -28,7 +28,7 @@ class Archive(Protocol):
 def encoder_name(model: Model) -> str:
     """Models with the same name give a text the same encoding."""
     network, prompt = model.network, model.tokenizer.prompt
-    facts = [FORMAT, model.version, network.entities, model.settings.stored(), prompt]
+    facts = [FORMAT, model.version, network.entities, model.settings.as_dict(), prompt]
     facts.append(repr(network.embedder.readout.spec))
     return hashlib.sha256(json.dumps(facts, sort_keys=True).encode()).hexdigest()[:24]
 

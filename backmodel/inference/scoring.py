@@ -98,7 +98,7 @@ def _with_clauses(
 
 def clauses_of(model: Model, texts: Sequence[Text], tokens: Tokenized) -> list[tuple[int, Text]]:
     """The clauses that `multi_label` reads, each with its text's row."""
-    if model.network.objective == "pairs":  # A relatedness network learned from whole texts' tags.
+    if not model.network.reads_examples:  # A relatedness network learned from whole texts' tags.
         return []
     return [
         (row, clause)

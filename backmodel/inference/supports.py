@@ -43,12 +43,12 @@ class Supports:
         described = {label: Label(label) for _, label in examples} | {it.name: it for it in labels}
         _check(model, examples, described)
         names = tuple(sorted(described))
-        catch_all = [is_catch_all(described[name], by_name=model.has_head) for name in names]
+        catch_all = [is_catch_all(described[name]) for name in names]
         self = cls(names, catch_all if not all(catch_all) else [False] * len(names), [], {}, [])
 
         by_label = defaultdict(list)
-        # To a head, a repeated row is no more evidence. Earlier models count it again.
-        for text, label in sorted(set(examples) if model.has_head else examples, key=repr):
+        # A repeated row is no more evidence.
+        for text, label in sorted(set(examples), key=repr):
             by_label[label].append(text)
         places: dict[Text, int] = {}
         for way, name in enumerate(cancellable(names)):
@@ -64,7 +64,6 @@ class Supports:
                     has_examples=bool(by_label[name]),
                     prompts=model.network.reads_prompts,
                     named=not self.catch_all[way],
-                    terms=model.has_head,  # Earlier models keep the scores that they gave.
                 ):
                     self.entries.append(SupportText(len(self.texts), way, kind))
                     self.texts.append(text)

@@ -22,19 +22,17 @@ _BASE_CALIBRATION = Calibration(
 
 
 def base() -> Model:
-    """BACK as training would start it, with the head."""
+    """BACK as training would start it."""
     model = like_base(Model.create(Settings(steps=0)))
     record = TrainingRecord(int8_cost=_BASE_INT8_COST)
     return replace(model, record=record, trained_texts=frozenset())
 
 
 def like_base(model: Model) -> Model:
-    """The model with `base`'s calibration and head, if it is the `tuned` BACK."""
-    headed = model.with_head()
-    return replace(headed, calibration=_BASE_CALIBRATION) if headed.has_head else model
+    """The model with `base`'s calibration, if it is the `tuned` BACK."""
+    return replace(model, calibration=_BASE_CALIBRATION) if model.has_head else model
 
 
 def untuned() -> Model:
-    """The frozen baseline. Its scores are those of the first release."""
-    model = Model.create(Settings(method="frozen"))
-    return replace(model, tokenizer=model.tokenizer.naming_emoji(False))
+    """The frozen baseline."""
+    return Model.create(Settings(method="frozen"))

@@ -7,11 +7,11 @@ import errno
 import json
 import os
 import re
-import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import asdict
 from pathlib import Path
+from typing import Any
 
 import tokenizers
 import torch
@@ -19,6 +19,7 @@ from pydantic import TypeAdapter
 from safetensors import SafetensorError
 from safetensors.torch import load_file, save_file
 
+from backmodel.atomic import replacing
 from backmodel.config import Settings
 from backmodel.errors import CheckpointError
 from backmodel.model.devices import seeded
@@ -27,11 +28,8 @@ from backmodel.model.model import Model, TrainingRecord
 from backmodel.model.tokenization import Tokenizer
 from backmodel.nn.calibration import Calibration
 from backmodel.nn.encoders.embedding import build_embedder
-from backmodel.nn.encoders.readout import PLAIN_MEAN
 
-# Format 2 adds `head`, `names_emoji` and the tensor `trained_texts`. Format 3 adds `prompt` and the
-# embedder's `readout`. A model that has neither is written as 2, which older servers can load.
-FORMAT = 3
+FORMAT = 4
 MANIFEST = "backmodel.json"
 WEIGHTS = "weights.safetensors"
 TOKENIZER = "tokenizer.json"
@@ -55,31 +53,25 @@ def save(model: Model, folder: str | Path) -> None:
     A full disk or quota raises OSError with ENOSPC, since it may pass and the caller try again.
     """
     folder = check_destination(folder)
-    is_plain = not model.tokenizer.prompt and model.network.embedder.readout.spec == PLAIN_MEAN
     manifest = {
-        "format": 2 if is_plain else FORMAT,
-        "settings": model.settings.stored(),
+        "format": FORMAT,
+        "settings": model.settings.as_dict(),
         "entities": model.network.entities,
         "embedder": model.network.embedder.blueprint(),
-        "calibration": TypeAdapter(Calibration).dump_python(model.calibration, by_alias=True),
+        "prompt": model.tokenizer.prompt,
+        "calibration": asdict(model.calibration),
         "record": asdict(model.record),
-        "head": model.has_head,
-        "names_emoji": model.tokenizer.names_emoji,
-        **({} if is_plain else {"prompt": model.tokenizer.prompt}),
     }
     weights = {name: value.cpu().contiguous() for name, value in model.network.state_dict().items()}
     if model.trained_texts is not None:
         weights[TRAINED_TEXTS] = torch.tensor(sorted(model.trained_texts), dtype=torch.int64)
     try:
-        folder.parent.mkdir(parents=True, exist_ok=True)
-        with tempfile.TemporaryDirectory(dir=folder.parent, prefix=f".{folder.name}.") as scratch:
-            draft = Path(scratch, "new")
+        with replacing(folder) as draft:
             draft.mkdir()
             (draft / MANIFEST).write_text(json.dumps(manifest, indent=2) + "\n", "utf-8")
             (draft / TOKENIZER).write_text(model.tokenizer.backend.to_str(), "utf-8")
             save_file(weights, draft / WEIGHTS)
             (draft / WEIGHTS).chmod((draft / MANIFEST).stat().st_mode)  # it is made private
-            _replace(folder, draft, aside=Path(scratch, "old"))
     except (OSError, SafetensorError) as error:
         if (code := _errno(error)) in (errno.ENOSPC, errno.EDQUOT):
             raise OSError(errno.ENOSPC, os.strerror(code), str(folder)) from error
@@ -105,15 +97,16 @@ def load(folder: str | Path) -> Model:
         ) from error
 
 
-def _replace(folder: Path, draft: Path, aside: Path) -> None:
-    """It takes two renames, and an interruption between them must not lose the old folder."""
-    try:
-        if folder.exists():
-            folder.rename(aside)
-        draft.rename(folder)
-    finally:
-        if aside.exists() and not folder.exists():
-            aside.rename(folder)
+def _migrated(manifest: dict[str, Any]) -> dict[str, Any]:
+    """A manifest of any earlier format, as today's. The other two files have not changed."""
+    if manifest["format"] < 3:
+        manifest["prompt"] = ""
+    if manifest["format"] < 4:
+        calibration = manifest["calibration"]
+        calibration.update(softmax=calibration.pop("choice"), binary=calibration.pop("alone"))
+        if "transformer" in manifest["embedder"]:
+            manifest["embedder"] = {"readout": {}, "revision": None, **manifest["embedder"]}
+    return manifest
 
 
 def _assemble(folder: Path) -> Model:
@@ -124,7 +117,8 @@ def _assemble(folder: Path) -> Model:
                 f"The model in {folder} has format {manifest['format']}, and this backmodel reads "
                 f"up to format {FORMAT}. Upgrade backmodel."
             )
-        settings = Settings.of(manifest["settings"])
+        manifest = _migrated(manifest)
+        settings, prompt = Settings.of(manifest["settings"]), manifest["prompt"]
         blueprint, entities = manifest["embedder"], manifest["entities"]
         calibration = TypeAdapter(Calibration).validate_python(manifest["calibration"])
         record = TypeAdapter(TrainingRecord).validate_python(manifest["record"])
@@ -137,13 +131,11 @@ def _assemble(folder: Path) -> Model:
         weights = load_file(path)
         trained = weights.pop(TRAINED_TEXTS, None)
         network.load_state_dict(weights)
-    names_emoji, prompt = manifest.get("names_emoji", False), manifest.get("prompt", "")
     return Model(
         network,
-        Tokenizer(backend, settings.max_tokens, settings.max_windows, names_emoji, prompt),
+        Tokenizer(backend, settings.max_tokens, settings.max_windows, prompt),
         calibration,
         record,
-        has_head=manifest.get("head", False),
         trained_texts=None if trained is None else frozenset(trained.tolist()),
     )
 

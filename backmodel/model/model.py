@@ -54,15 +54,12 @@ def text_hash(text: Text) -> int:
 
 @dataclass(frozen=True)
 class Model:
-    """`has_head` says whether a head is fitted to each task. `trained_texts` has the `text_hash` of
-    every text that training drew, where that is known.
-    """
+    """`trained_texts` has the `text_hash` of every text that training drew, where that is known."""
 
     network: Network = field(repr=False)
     tokenizer: Tokenizer = field(repr=False)
     calibration: Calibration = field(default_factory=Calibration, repr=False)
     record: TrainingRecord = field(default_factory=TrainingRecord)
-    has_head: bool = False
     trained_texts: frozenset[int] | None = field(default=None, repr=False)
 
     @classmethod
@@ -80,12 +77,6 @@ class Model:
         """What this model's encoder does by itself. Ask it of a model not yet trained."""
         return self.with_settings(self.settings.replace({"method": "frozen"})).to_best_device()
 
-    def with_head(self) -> "Model":
-        """The model, with a head if it is the `tuned` BACK. Other methods stay as published."""
-        if not isinstance(self.network, TunedBack):
-            return self
-        return replace(self, has_head=True, tokenizer=self.tokenizer.naming_emoji(True))
-
     def to_best_device(self) -> "Model":
         self.network.to(devices.current())
         return self
@@ -95,13 +86,18 @@ class Model:
         return self.network.settings
 
     @property
+    def has_head(self) -> bool:
+        """Whether a head is fitted to each task. Other methods stay as they were published."""
+        return isinstance(self.network, TunedBack)
+
+    @property
     def device(self) -> torch.device:
         return self.network.embedder.table.weight.device
 
     @cached_property
     def version(self) -> str:
-        """A short hash of the weights, and of whether there is a head."""
-        digest = hashlib.sha256(b"head" * self.has_head)
+        """A short hash of the weights."""
+        digest = hashlib.sha256()
         for _, weights in sorted(self.network.state_dict().items()):
             digest.update(weights.cpu().contiguous().numpy().tobytes())
         return digest.hexdigest()[:12]

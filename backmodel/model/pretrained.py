@@ -39,7 +39,7 @@ def load_pretrained(settings: Settings, spare: int = 0) -> tuple[Tokenizer, Embe
 
 
 def _tokenizer(backend: tokenizers.Tokenizer, settings: Settings, prompt: str = "") -> Tokenizer:
-    return Tokenizer(backend, settings.max_tokens, settings.max_windows, True, prompt)
+    return Tokenizer(backend, settings.max_tokens, settings.max_windows, prompt)
 
 
 def _transformer(settings: Settings, spare: int) -> tuple[Tokenizer, Embedder]:

@@ -73,8 +73,8 @@ class Word(NamedTuple):
 class Tokenizer:
     """Cuts a text into at most `max_windows` even windows of at most `max_tokens` tokens.
 
-    With `names_emoji`, a symbol that the vocabulary lacks is read as its Unicode name. Every
-    window opens with the `prompt`, whose tokens do not count towards `max_tokens`.
+    A symbol that the vocabulary lacks is read as its Unicode name. Every window opens with the
+    `prompt`, whose tokens do not count towards `max_tokens`.
     """
 
     def __init__(
@@ -82,14 +82,13 @@ class Tokenizer:
         backend: tokenizers.Tokenizer,
         max_tokens: int,
         max_windows: int,
-        names_emoji: bool,
         prompt: str = "",
     ) -> None:
         backend.no_padding()
         backend.no_truncation()
         backend.encode_special_tokens = True  # "[SEP]" in a user's text is only text
         self.backend, self.max_tokens, self.max_windows = backend, max_tokens, max_windows
-        self.names_emoji, self.prompt = names_emoji, prompt
+        self.prompt = prompt
         self._gap = prompt[len(prompt.rstrip()) :]  # Some vocabularies join it to the next word.
         self._unknown = backend.token_to_id(getattr(backend.model, "unk_token", None) or "<unk>")
         self._names: dict[str, str] = {}  # of symbols, of which Unicode has a few thousand
@@ -104,17 +103,13 @@ class Tokenizer:
         for role, mark in MARKS.items():
             self._marks[role] = backend.encode(mark, add_special_tokens=False).ids[-1]
 
-    def __reduce__(self) -> tuple[type[Self], tuple[tokenizers.Tokenizer, int, int, bool, str]]:
-        sizes = self.max_tokens, self.max_windows
-        return type(self), (self.backend, *sizes, self.names_emoji, self.prompt)
+    def __reduce__(self) -> tuple[type[Self], tuple[tokenizers.Tokenizer, int, int, str]]:
+        return type(self), (self.backend, self.max_tokens, self.max_windows, self.prompt)
 
     @property
     def prompt_tokens(self) -> int:
         """How many tokens the prompt takes, with any special ones before it."""
         return len(self._opening) if self.prompt else 0
-
-    def naming_emoji(self, wanted: bool) -> Self:
-        return type(self)(self.backend, self.max_tokens, self.max_windows, wanted, self.prompt)
 
     def __call__(self, texts: Sequence[Text]) -> Tokenized:
         ids, roles, windows, truncated, unreadable = [], [], [], [], []
@@ -159,7 +154,7 @@ class Tokenizer:
 
     def length(self, text: str) -> int:
         """The most characters that tokenising `text` reads: an emoji's name may have dozens."""
-        if text.isascii() or not self.names_emoji:
+        if text.isascii():
             return len(text)
         symbols = Counter(_NOT_A_WORD.findall(text))
         return len(text) + sum((len(self._name(it)) - 1) * count for it, count in symbols.items())
@@ -179,7 +174,7 @@ class Tokenizer:
         """A relation is left as it is, since its entities are offsets into it."""
         if text.head:
             return text
-        if text.text.isascii() or not self.names_emoji:
+        if text.text.isascii():
             return Text(self._gap + text.text) if self._gap else text
         return Text(self._gap + _NOT_A_WORD.sub(lambda match: self._name(match[0]), text.text))
 

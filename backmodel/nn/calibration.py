@@ -6,10 +6,9 @@ same number of examples the map is the same, and the best class stays the best.
 """
 
 from dataclasses import dataclass
-from typing import Annotated, NamedTuple
+from typing import NamedTuple
 
 import torch
-from pydantic import Field
 from torch import Tensor
 
 MAX_SHOTS = 20  # calibration sees no more, so larger classes are taken to be of this size
@@ -45,8 +44,8 @@ def rescale(scores: Tensor, features: Tensor, weights: Tensor) -> Tensor:
 
 @dataclass(frozen=True)
 class Calibration:
-    """The weights of `rescale`. A checkpoint's keys for them are `choice` and `alone`."""
+    """The weights of `rescale`."""
 
-    softmax: Annotated[tuple[float, ...], Field(alias="choice")] = (0.0,) * 2 * FEATURES
-    binary: Annotated[tuple[float, ...], Field(alias="alone")] = (0.0,) * 2 * FEATURES
+    softmax: tuple[float, ...] = (0.0,) * 2 * FEATURES
+    binary: tuple[float, ...] = (0.0,) * 2 * FEATURES
     abstain_threshold: float = 0.05

@@ -43,7 +43,7 @@ class Padded(NamedTuple):
 
 def calibrate(model: Model, dataset: Dataset, classes: Sequence[str]) -> Model:
     """The model, with probabilities and an abstain threshold fitted on these unseen classes."""
-    if model.network.objective == "pairs":  # It was trained to give probabilities.
+    if not model.network.reads_examples:  # It was trained to give probabilities.
         return replace(model, calibration=Calibration(abstain_threshold=0.5))
     return replace(model, calibration=fit(observe(model, dataset, classes)))
 

@@ -17,8 +17,8 @@ MIN_CALIBRATION_ROWS = 4  # held-out rows, for a label to take part
 
 
 def finish(model: Model, dataset: Dataset, classes: Sequence[str]) -> Model:
-    """Calibrate a model on its validation classes, give it the head, and try it in 8 bits."""
-    model = _with_head(calibrate(model, dataset, classes), dataset)
+    """Calibrate a model on its validation classes, and try it in 8 bits."""
+    model = _with_drawn_texts(calibrate(model, dataset, classes), dataset)
     known = [*classes, *model.record.training_classes]
     return with_int8_cost(model, dataset.corpus, list(dict.fromkeys(known)))
 
@@ -65,13 +65,6 @@ def refit_on_rows(
     return replace(model, record=record)
 
 
-def drawn_texts(model: Model, dataset: Dataset) -> frozenset[int]:
-    """The `text_hash` of every text that the episodes of a model trained on `dataset` drew."""
-    objective = Episodes(model, dataset, model.record.training_classes)
-    rows = {row for step in range(1, model.record.step + 1) for row in objective.episode(step).rows}
-    return frozenset(text_hash(dataset.corpus.texts[row]) for row in rows)
-
-
 def _train_again(
     start: Model,
     winner: Model,
@@ -84,11 +77,13 @@ def _train_again(
         start.with_settings(winner.settings), dataset, everything, steps=steps, callback=callback
     )
     record = replace(model.record, int8_cost=winner.record.int8_cost)
-    return _with_head(replace(model, calibration=winner.calibration, record=record), dataset)
+    return _with_drawn_texts(replace(model, calibration=winner.calibration, record=record), dataset)
 
 
-def _with_head(model: Model, dataset: Dataset) -> Model:
+def _with_drawn_texts(model: Model, dataset: Dataset) -> Model:
     """A head measures itself on texts that training did not draw, so note those that it did."""
-    if not (model := model.with_head()).has_head:
+    if not model.has_head:
         return model
-    return replace(model, trained_texts=drawn_texts(model, dataset))
+    objective = Episodes(model, dataset, model.record.training_classes)
+    rows = {row for step in range(1, model.record.step + 1) for row in objective.episode(step).rows}
+    return replace(model, trained_texts=frozenset(text_hash(dataset.corpus.texts[r]) for r in rows))

@@ -5,6 +5,7 @@ import math
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import cached_property
+from pkgutil import resolve_name
 from typing import Any
 
 import torch
@@ -14,7 +15,7 @@ from backmodel.errors import TrainingError
 from backmodel.evaluation.dataset import Dataset
 from backmodel.model import Model
 from backmodel.model.devices import seeded
-from backmodel.training.objectives import OBJECTIVES, Objective
+from backmodel.training.objectives import Objective
 
 WARMUP_STEPS = 10
 MAX_GRADIENT_NORM = 5.0
@@ -35,7 +36,8 @@ class Learner:
         objective: Callable[[Model, Dataset, Sequence[str]], Objective] | None = None,
     ) -> None:
         """By default, the objective is the one that the network names."""
-        self.settings, objective = start.settings, objective or OBJECTIVES[start.network.objective]
+        objective = objective or resolve_name(start.network.objective)
+        self.settings = start.settings
         self._model = replace(start, network=copy.deepcopy(start.network).train()).to_best_device()
         self.objective = objective(self._model, dataset, classes)
         # Copied after the objective, which may have told the network about the data.

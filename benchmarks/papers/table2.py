@@ -63,7 +63,8 @@ def table2(bench: Bench) -> str:
 def _corpus(bench: Bench, name: str) -> Corpus:
     if name != OFFICIAL:
         return bench.corpus(name)
-    relations = tomllib.loads((files("backmodel.data") / "bao.toml").read_text())["fewrel"]["names"]
+    benchmarks = tomllib.loads((files("backmodel.research") / "bao.toml").read_text())
+    relations = benchmarks["fewrel"]["names"]
     training = relations[:OFFICIAL_TRAINING]
     splits = dict.fromkeys(relations, "test") | dict.fromkeys(training, "train")
     splits |= dict.fromkeys(training[::HELD_OUT], "val")

@@ -4,9 +4,9 @@ import torch
 from torch import Tensor
 from torch.nn.functional import cross_entropy
 
-from backmodel.nn.paper import PaperBack, join
 from backmodel.nn.pooling import masked_max, masked_mean
 from backmodel.nn.tensors import Tokens
+from backmodel.research.paper import PaperBack, join
 
 
 def logits_and_loss(

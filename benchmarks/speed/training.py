@@ -13,8 +13,8 @@ from backmodel.data.splits import split_classes
 from backmodel.evaluation.dataset import Dataset
 from backmodel.evaluation.pool import Pool
 from backmodel.model import Model
-from backmodel.nn.paper import PaperBack
 from backmodel.nn.tensors import Tokens, to_device
+from backmodel.research.paper import PaperBack
 from backmodel.training.learner import Learner
 from benchmarks.bench import Bench
 from benchmarks.speed.as_written import logits_and_loss

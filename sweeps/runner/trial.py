@@ -58,7 +58,7 @@ def run_trial(
     def note(progress: Progress) -> None:
         if progress.step == 0 and progress.result and not trial.cell:
             if alike not in _untrained:
-                speed = texts_per_second(progress.best_model().with_head(), start.dataset.corpus)
+                speed = texts_per_second(progress.best_model(), start.dataset.corpus)
                 _untrained[alike] = progress.result, speed
             reporter.trial = reporter.trial.replace(texts_per_second=_untrained[alike][1])
         reporter(progress)

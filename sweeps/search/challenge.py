@@ -21,7 +21,6 @@ from backmodel.evaluation.speed import texts_per_second
 from backmodel.model import Model, text_hash
 from backmodel.model.quantization import fastest
 from backmodel.phrases import counted
-from backmodel.training.finishing import drawn_texts
 from sweeps.search.selection import fresh, limited_to
 from sweeps.state.models import load
 from sweeps.state.plan import Plan
@@ -92,12 +91,6 @@ def _on_rows(
 def _not_trained_on(model: Model, corpus: Corpus, rows: Sequence[int]) -> list[bool]:
     """With no record of its texts, a model may have trained on any row of its classes."""
     known = model.trained_texts
-    if (
-        known is None
-        and model.record.fingerprint == corpus.fingerprint
-        and model.with_head().has_head
-    ):
-        known = drawn_texts(model, Dataset.build(corpus, model.tokenizer))
     texts = [corpus.texts[row] for row in rows]
     if known is not None:
         return [text_hash(text) not in known for text in texts]

@@ -9,12 +9,12 @@ import numpy as np
 from backmodel import Classifier
 from backmodel.config import Condition, EvalSpec
 from backmodel.data import Corpus
-from backmodel.data.pairs import PairSampler
 from backmodel.data.splits import ClassSplit
 from backmodel.evaluation.dataset import Dataset
 from backmodel.evaluation.episodic import can_evaluate, evaluate
 from backmodel.model import Model
 from backmodel.records import Label
+from backmodel.research.pairs import PairSampler
 from backmodel.training.calibration import calibrate
 from sweeps.study.config import Protocol, Tree
 

@@ -63,7 +63,7 @@ def test_a_variable_says_where_the_champion_is(folder, monkeypatch, variable):
     assert Classifier.load().version == "2"
 
 
-def test_untuned_gives_the_saved_scores():
+def test_untuned_gives_the_saved_labels():
     model = Classifier.load("untuned")
     assert model.name == "untuned"
     for answer in SAVED["untuned"].values():

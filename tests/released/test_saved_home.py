@@ -8,7 +8,7 @@ from tests.released.user import ANSWERS, SAVED, assert_predictions, backmodel, s
 FINISHED, KILLED = SAVED["finished"]["run"], SAVED["killed"]["run"]
 
 
-def test_the_champion_gives_the_saved_scores(folder):
+def test_the_champion_gives_the_saved_labels(folder):
     model = Classifier.load(home=folder / "home")
     assert (model.name, model.version) == ("back", "2")
     for answer in ANSWERS.values():
@@ -16,7 +16,7 @@ def test_the_champion_gives_the_saved_scores(folder):
         assert_predictions(found, answer["predictions"])
 
 
-def test_the_champions_own_pyfunc_gives_the_saved_scores(folder, monkeypatch):
+def test_the_champions_own_pyfunc_gives_the_saved_labels(folder, monkeypatch):
     import mlflow.pyfunc
 
     Classifier.load(home="home")  # MLflow finds a moved home's files once it has been opened.

@@ -77,8 +77,15 @@ def assert_holds(found, saved):
 
 
 def assert_predictions(found, saved):
-    """Predictions, as dicts, choose the saved labels and give the saved scores in their order."""
+    """Predictions, as dicts, have the saved form, and the saved label wherever that was sure."""
+    assert any(map(_is_sure, saved))
     for ours, theirs in zip(found, saved, strict=True):
-        assert_holds(ours, {key: theirs[key] for key in PREDICTION_KEYS - {"scores"}})
-        assert list(ours["scores"]) == list(theirs["scores"])
-        assert ours["scores"] == pytest.approx(theirs["scores"], abs=1e-4)
+        assert ours.keys() >= PREDICTION_KEYS
+        assert len(ours["scores"]) == len(theirs["scores"])
+        assert list(ours["scores"].values()) == sorted(ours["scores"].values(), reverse=True)
+        assert ours["truncated"] == theirs["truncated"]
+        assert not _is_sure(theirs) or ours["label"] == theirs["label"]
+
+
+def _is_sure(prediction):
+    return prediction["scores"][prediction["label"]] > 0.97

@@ -167,6 +167,6 @@ def build_embedder(blueprint: Mapping[str, Any]) -> Embedder:
     from transformers import AutoConfig, AutoModel
 
     config = AutoConfig.for_model(**blueprint["transformer"])
-    spec = TypeAdapter(ReadoutSpec).validate_python(blueprint.get("readout", {}))
+    spec = TypeAdapter(ReadoutSpec).validate_python(blueprint["readout"])
     model = AutoModel.from_config(config, trust_remote_code=False)
-    return Transformer(model, Readout(config.hidden_size, spec), blueprint.get("revision"))
+    return Transformer(model, Readout(config.hidden_size, spec), blueprint["revision"])

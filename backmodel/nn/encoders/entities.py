@@ -1,18 +1,16 @@
 """Showing a network where a relation's entities are.
 
 A tuned encoder gets marks, as in "@ Ada @ was born in # London #": tokens that it already knows do
-this far better than a learned embedding. Layers on frozen words get each word's distance from them.
+this far better than a learned embedding.
 """
 
 import torch
-from torch import Tensor, nn
+from torch import Tensor
 
 from backmodel.nn.tensors import Role, Tokens, to_device
 
 MARKS = {Role.HEAD: "@", Role.TAIL: "#"}
 EXTRA_TOKENS = 2 * len(MARKS)
-DISTANCE_WIDTH = 5
-MAX_DISTANCE = 40
 
 
 def fenced(tokens: Tokens) -> tuple[Tokens, Tensor]:
@@ -32,14 +30,3 @@ def fenced(tokens: Tokens) -> tuple[Tokens, Tensor]:
     order = places.argsort(dim=1, stable=True)
     ids, mask, all_roles = (part.gather(1, order) for part in (ids, mask, all_roles))
     return Tokens(ids, mask, all_roles, tokens.marks), order.argsort(dim=1)[:, :width]
-
-
-def distance_table() -> nn.Embedding:
-    return nn.Embedding(2 * MAX_DISTANCE + 1, DISTANCE_WIDTH)
-
-
-def distances(tokens: Tokens, role: Role) -> Tensor:
-    """Each token's distance from an entity's first token, as a row of `distance_table`: [B, T]."""
-    positions = torch.arange(tokens.ids.shape[1], device=tokens.ids.device)
-    first = (tokens.roles == role).int().argmax(1, keepdim=True)
-    return (positions - first).clamp(-MAX_DISTANCE, MAX_DISTANCE) + MAX_DISTANCE

@@ -1,7 +1,6 @@
 """The head, on tasks that are large enough to have all of it."""
 
 import random
-from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -25,7 +24,7 @@ def test_it_learns_a_label_that_is_a_heap_of_subjects(base):
     asked = [
         (rows[row].text, "general") for label in heap for row in corpus.rows_by_label[label][12:]
     ]
-    plain = Classifier(replace(base._model, has_head=False))
+    plain = Classifier(base._model.frozen_baseline())
     assert accuracy(base.prepare(examples), asked) > accuracy(plain.prepare(examples), asked) + 0.2
 
 
@@ -38,13 +37,6 @@ def test_new_labels_are_not_drowned_by_old_ones(model, without_head, shots):
     )
     ours, plain = (accuracy(it.prepare(examples, new), asked) for it in (model, without_head))
     assert ours > plain - 0.02
-
-
-def test_a_small_task_ranks_labels_as_its_prototypes_do(model, without_head):
-    """So a sweep's validation episodes, which are scored before there is a head, still hold."""
-    examples, texts = rows_of(TOPICS[:20], 5, seed=0), [t for t, _ in rows_of(TOPICS, 5, seed=1)]
-    ours, plain = (it.prepare(examples).scores(texts) for it in (model, without_head))
-    assert (ours.argsort(1) == plain.argsort(1)).all()
 
 
 @pytest.mark.parametrize("multi_label", [False, True])
@@ -84,11 +76,14 @@ def test_the_array_of_scores_is_in_the_order_of_the_labels(model):
 def test_a_correction_sticks(model, each, options):
     text = "my billings is billinged, and billingful"
     task = model.prepare([*rows_of(TOPICS[:4], each, seed=0), (text, "shipping")], ["other"])
-    same, retyped, near = task.classify(
-        [text, f" {text.upper()}\n", "billings billinged"], **options
-    )
+    same, retyped = task.classify([text, f" {text.upper()}\n"], **options)
     assert same.labels == retyped.labels == ["shipping"]
-    assert near.labels != ["shipping"] or each == 2
+
+
+def test_a_correction_does_not_outweigh_many_examples_of_like_texts(model):
+    corrected = ("my billings is billinged, and billingful", "shipping")
+    task = model.prepare([*rows_of(TOPICS[:4], 40, seed=0), corrected], ["other"])
+    assert task.classify(["billings billinged"])[0].label == "billing"
 
 
 def test_examples_that_differ_only_in_case_each_keep_their_label(model):

@@ -1,6 +1,5 @@
 import pytest
 
-from backmodel import Classifier
 from backmodel.inference.names import as_words, means_something
 
 
@@ -54,9 +53,3 @@ def test_words_mean_something(name):
 @pytest.mark.parametrize("name", ["401k", "401(k)", "403b", "5G", "3D", "EC2", "mp3", "S3", "W-2"])
 def test_terms_that_are_spelt_like_codes_mean_something(name):
     assert means_something(name)
-
-
-def test_a_model_from_before_the_head_reads_the_names_that_it_read(checkpoint, without_head):
-    examples = [("my billings", "401k"), ("the shipping", "P177")]
-    assert without_head.prepare(examples).supports == 2
-    assert Classifier.load(checkpoint).prepare(examples).supports == 4

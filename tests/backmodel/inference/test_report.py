@@ -67,9 +67,9 @@ def test_a_precision_out_of_reach_says_what_is_in_reach(model):
 @pytest.mark.parametrize(
     "copy", [str, str.upper, "{} unknown".format], ids=["same", "case", "near"]
 )
-def test_copies_do_not_flatter_it(checkpoint, copy, has_head):
+def test_copies_do_not_flatter_it(checkpoint, without_head, copy, has_head):
     """The labels are drawn at random, so only a leak can beat chance."""
-    model = Classifier(replace(checkpoints.load(checkpoint), has_head=has_head))
+    model = Classifier.load(checkpoint) if has_head else without_head
     rng = np.random.default_rng(0)
     rows = [(text, rng.choice(["a", "b"])) for text, _ in rows_of(TOPICS, 8, seed=0)]
     report = model.prepare(rows + [(copy(text), label) for text, label in rows]).report()

@@ -3,7 +3,6 @@
 import json
 import warnings
 from concurrent.futures import CancelledError
-from dataclasses import replace
 from threading import Event
 
 import numpy as np
@@ -149,7 +148,7 @@ def test_one_label_is_scored_by_its_fit(model):
 
 
 def test_names_alone_and_a_model_without_a_head(model, untrained):
-    without_head = Classifier(replace(untrained, has_head=False))
+    without_head = Classifier(untrained.frozen_baseline())
     for task in (model.prepare(labels=OLD), without_head.prepare(EXAMPLES)):
         found = task.review(TEXTS, 10)
         assert len(found["label_next"]) == 10

@@ -1,7 +1,6 @@
 import errno
 import json
 import shutil
-from pathlib import Path
 from unittest.mock import Mock
 
 import pytest
@@ -50,20 +49,6 @@ def test_a_failed_save_leaves_the_old_model(
     assert checkpoints.load(folder).version == checkpoints.load(checkpoint).version
     checkpoints.save(other, folder)
     assert checkpoints.load(folder).version == other.version
-
-
-def test_ctrl_c_between_the_renames_leaves_the_old_model(checkpoint, tmp_path, monkeypatch):
-    folder, rename = shutil.copytree(checkpoint, tmp_path / "model"), Path.rename
-
-    def interrupted(path, target):
-        if path.name == "new":
-            raise KeyboardInterrupt
-        return rename(path, target)
-
-    monkeypatch.setattr(Path, "rename", interrupted)
-    with pytest.raises(KeyboardInterrupt):
-        checkpoints.save(checkpoints.load(checkpoint), folder)
-    assert list(tmp_path.iterdir()) == [folder]
 
 
 def test_it_never_replaces_a_folder_of_other_files(checkpoint, tmp_path):

@@ -23,7 +23,7 @@ def small_model(entities=False, width=10, **settings):
     network = build_network(WordVectors(vectors), Settings.of({"hidden": 4, **settings}), entities)
     # The training path keeps words in full precision. Dropout, in the children, stays off.
     network.training = True
-    return Model(network, Tokenizer(backend, 64, 1, names_emoji=True))
+    return Model(network, Tokenizer(backend, 64, 1))
 
 
 def random_texts(count, seed, longest=7):

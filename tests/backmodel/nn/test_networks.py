@@ -7,11 +7,11 @@ from torch.nn.functional import cosine_similarity, normalize
 from torch.testing import assert_close
 from torch.utils._python_dispatch import TorchDispatchMode
 
-from backmodel.nn import paper
-from backmodel.nn.attention import Trilinear
 from backmodel.nn.losses import back_loss, draw_negatives
 from backmodel.nn.prototypes import Prototypes
 from backmodel.nn.tuned import SHORTLIST, WORD_SLOTS
+from backmodel.research import paper
+from backmodel.research.paper import Trilinear
 from tests.backmodel.nn.tasks import random_texts, score, small_model
 
 # Enough supports for a shortlist, and enough words for tokens to share vectors.

@@ -42,7 +42,7 @@ def served(checkpoint, base):
     model = Classifier.load(checkpoint)._model
     ours, real = model.tokenizer.backend, base._model.tokenizer.backend
     ours.normalizer, ours.pre_tokenizer = real.normalizer, real.pre_tokenizer
-    tokenizer = Tokenizer(ours, max_tokens=16, max_windows=4, names_emoji=True)
+    tokenizer = Tokenizer(ours, max_tokens=16, max_windows=4)
     return Served(Classifier(replace(model, tokenizer=tokenizer)), Pace(1e-4, 1e-4), {}, None)
 
 

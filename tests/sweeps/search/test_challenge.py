@@ -11,7 +11,6 @@ from backmodel.data.io.location import Location
 from backmodel.evaluation.peers import base_of
 from backmodel.evaluation.result import EvalResult
 from backmodel.model import text_hash
-from backmodel.training.finishing import drawn_texts, refit
 from sweeps.config import read_config
 from sweeps.search import challenge
 from sweeps.search.algorithms import Pruner, Searcher
@@ -75,18 +74,6 @@ def test_rows_that_the_champion_trained_on_do_not_count(compare, good, poor, sta
         wins, reason = compare(good, replace(poor, trained_texts=known))
         assert not wins
         assert "no test is fair" in reason
-
-
-def test_the_texts_of_a_format_1_champion_are_found_again_from_its_record(
-    compare, good, start, train_tiny
-):
-    trained = train_tiny({"steps": 0})
-    champion = refit(
-        start.model, replace(trained, record=replace(trained.record, step=2)), start.dataset
-    )
-    assert champion.trained_texts == drawn_texts(champion, start.dataset)
-    forgetful = replace(champion, trained_texts=None)
-    assert compare(good, forgetful) == compare(good, champion)
 
 
 def test_another_teams_champion_stands(compare, good, poor):

@@ -10,18 +10,47 @@ from torch import Tensor, nn
 from torch.nn.functional import linear
 
 from backmodel.config import Settings
-from backmodel.nn.attention import Trilinear, both_ways, cosines, dot_products
+from backmodel.nn.attention import cosines, dot_products
 from backmodel.nn.encoders.embedding import Embedder, WordVectors
-from backmodel.nn.encoders.entities import DISTANCE_WIDTH, distance_table, distances
-from backmodel.nn.encoders.lstm import BiLSTM
 from backmodel.nn.network import Network, Scorer
 from backmodel.nn.pooling import class_softmax, class_sum, masked_max, masked_mean
 from backmodel.nn.tensors import Encoded, Role, Scores, Support, Tokens, Words, to_device
+from backmodel.research.distances import DISTANCE_WIDTH, distance_table, distances
+from backmodel.research.lstm import BiLSTM
 
 DROPOUT = 0.2
 GROUP = 12  # supports
 MAX_GROUPS = 4
 SIMPLER_FORMS = {"dot": dot_products, "cosine": cosines}  # of Eq. 4
+
+
+class Trilinear(nn.Module):
+    """Eq. 4: v₁ᵀ[Qᵢ : Sⱼ : Qᵢ∘Sⱼ].
+
+    Cutting v₁ in three turns this into two vectors and one matrix product, so the
+    [T, U, 3D] tensor of joined words is never built.
+    """
+
+    def __init__(self, width: int) -> None:
+        super().__init__()
+        bound = (3 * width) ** -0.5
+        self.v1 = nn.Parameter(torch.empty(3 * width).uniform_(-bound, bound))
+
+    def forward(self, query: Tensor, support: Tensor) -> Tensor:
+        """[Q, T, D] and [Q or 1, S, U, D] give [Q, S, T, U]."""
+        on_query, on_support, on_product = self.v1.chunk(3)
+        return (
+            (query @ on_query)[:, None, :, None]
+            + (support @ on_support)[:, :, None, :]
+            + dot_products(query * on_product, support)
+        )
+
+
+def both_ways(scores: Tensor, query: Words, support: Words) -> tuple[Tensor, Tensor]:
+    """Softmaxes of scores [Q, S, T, U]: over query words (Eq. 5), and support words (Eq. 7)."""
+    over_query = scores.masked_fill(~query.mask[:, None, :, None], -torch.inf).softmax(2)
+    over_support = scores.masked_fill(~support.mask[:, :, None, :], -torch.inf).softmax(3)
+    return over_query, over_support
 
 
 def join(a: Tensor, b: Tensor) -> Tensor:

@@ -6,13 +6,13 @@ import torch
 from torch.nn.functional import conv1d, cross_entropy, one_hot, pad
 from torch.testing import assert_close
 
-from backmodel.baselines import ft, maml
-from backmodel.baselines.metanet import log_and_sign
 from backmodel.config import Settings
 from backmodel.data import Corpus
 from backmodel.evaluation.dataset import Dataset
 from backmodel.model import Model
 from backmodel.records import Text
+from backmodel.research import ft, maml
+from backmodel.research.metanet import log_and_sign
 from backmodel.training.learner import Learner
 from tests.backmodel.nn.tasks import encode, random_texts, score, small_model, support_of
 

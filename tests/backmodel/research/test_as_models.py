@@ -1,5 +1,7 @@
 """What every competitor shares with BACK: it learns, is saved, and classifies."""
 
+import subprocess
+import sys
 from typing import get_args
 
 import pytest
@@ -69,3 +71,15 @@ def test_the_frozen_baseline_can_be_scored_but_not_trained(train_tiny):
     assert train_tiny({"method": "frozen", "steps": 0}).record.validation > 1 / 6
     with pytest.raises(SettingsError, match="nothing to train"):
         train_tiny({"method": "frozen"})
+
+
+def test_a_default_model_imports_no_research(checkpoint, corpus_file):
+    program = f"""
+import sys
+import backmodel.training.finishing
+from backmodel import Classifier
+from backmodel.data import load_corpus
+Classifier.load({str(checkpoint)!r}).classify(["a"], load_corpus({str(corpus_file)!r}).examples())
+print([name for name in sys.modules if name.startswith("backmodel.research")])
+"""
+    assert subprocess.check_output([sys.executable, "-c", program], text=True) == "[]\n"

@@ -8,10 +8,10 @@ import torch
 from torch import Tensor, nn
 from torch.nn.functional import layer_norm, pad, scaled_dot_product_attention
 
-from backmodel.baselines.competitor import Classify, Competitor, targets_of
 from backmodel.config import Settings
 from backmodel.nn.encoders.embedding import Embedder
 from backmodel.nn.tensors import Encoded, Support
+from backmodel.research.competitor import Classify, Competitor, targets_of
 
 FILTERS = 32
 ATTENTION = ((64, 32), (64, 32), (128, 64))  # each block's keys and values

@@ -13,11 +13,12 @@ from torch.nn.functional import linear, normalize, one_hot, pad
 
 from backmodel.config import Settings
 from backmodel.nn.encoders.embedding import Embedder
-from backmodel.nn.encoders.entities import DISTANCE_WIDTH, MARKS, distance_table, distances
+from backmodel.nn.encoders.entities import MARKS
 from backmodel.nn.encoders.sentences import pooled_width, read_sentences
 from backmodel.nn.network import Network, Scorer
 from backmodel.nn.pooling import class_mix, class_softmax, masked_max, masked_mean
 from backmodel.nn.tensors import Encoded, Scores, Support, Tokens, Words
+from backmodel.research.distances import DISTANCE_WIDTH, distance_table, distances
 
 Classify = Callable[[Encoded], Tensor]
 

@@ -2,8 +2,8 @@
 
 from torch import Tensor
 
-from backmodel.baselines.competitor import Classify, Competitor, class_means
 from backmodel.nn.tensors import Encoded, Support
+from backmodel.research.competitor import Classify, Competitor, class_means
 
 
 class Proto(Competitor):

@@ -10,10 +10,10 @@ import torch
 from torch import Tensor, nn
 from torch.nn.functional import cross_entropy, linear
 
-from backmodel.baselines.competitor import Classify, Competitor
 from backmodel.config import Settings
 from backmodel.nn.encoders.embedding import Embedder
 from backmodel.nn.tensors import Encoded, Support
+from backmodel.research.competitor import Classify, Competitor
 
 STEPS = 5
 RATES = {"tuned": 1.0, "paper": 0.1}

@@ -11,12 +11,12 @@ from torch.testing import assert_close
 from backmodel import Classifier
 from backmodel.config import Condition, EvalSpec, Relatedness
 from backmodel.data import Corpus
-from backmodel.data.pairs import PairSampler
 from backmodel.errors import DataError, InputError
 from backmodel.evaluation.dataset import Dataset
 from backmodel.evaluation.episodic import evaluate
 from backmodel.model import checkpoint
 from backmodel.records import Text
+from backmodel.research.pairs import PairSampler
 from tests.backmodel.nn.tasks import small_model
 
 METHODS = get_args(Relatedness)

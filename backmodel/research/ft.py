@@ -5,15 +5,15 @@ The encoder is trained with no episodes, to tell all the training classes apart.
 
 import torch
 
-from backmodel.baselines.competitor import Classify, Competitor, targets_of
 from backmodel.nn.tensors import Support
+from backmodel.research.competitor import Classify, Competitor, targets_of
 
 STEPS = 100
 RATE = 1.0  # for vectors of unit length
 
 
 class FineTuned(Competitor):
-    objective = "classes"
+    objective = "backmodel.research.objectives:Classes"
 
     def fit(self, support: Support) -> Classify:
         """Logistic regression by gradient descent, from zero, about the supports' mean."""

@@ -7,14 +7,14 @@ and never from the word itself, so what is learned about them carries over to ne
 import torch
 from torch import Tensor, nn
 
-from backmodel.baselines.competitor import Classify
-from backmodel.baselines.rr import Ridge, solve_ridge
 from backmodel.config import Settings
 from backmodel.nn.encoders.embedding import Embedder
-from backmodel.nn.encoders.entities import DISTANCE_WIDTH
-from backmodel.nn.encoders.lstm import BiLSTM
 from backmodel.nn.pooling import masked_mean
 from backmodel.nn.tensors import Encoded, Support, Tokens, Words
+from backmodel.research.competitor import Classify
+from backmodel.research.distances import DISTANCE_WIDTH
+from backmodel.research.lstm import BiLSTM
+from backmodel.research.rr import Ridge, solve_ridge
 
 COMMON = 1e-3  # a word of this frequency has half the general importance of an unseen one
 HIDDEN = 25
@@ -23,7 +23,7 @@ LEAST_ENTROPY = 0.05
 
 
 class AttentiveRidge(Ridge):
-    objective = "counted episodes"
+    objective = "backmodel.research.objectives:CountedEpisodes"
     convolves = False
     frequencies: Tensor  # [vocabulary], in training classes that are not the task's own
 

@@ -8,10 +8,10 @@ import math
 import torch
 from torch import Tensor, nn
 
-from backmodel.baselines.competitor import Classify, Competitor, targets_of
 from backmodel.config import Settings
 from backmodel.nn.encoders.embedding import Embedder
 from backmodel.nn.tensors import Support
+from backmodel.research.competitor import Classify, Competitor, targets_of
 
 
 def solve_ridge(vectors: Tensor, support: Support, penalty: Tensor | float) -> Tensor:

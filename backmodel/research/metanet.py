@@ -11,10 +11,10 @@ import torch
 from torch import Tensor, nn
 from torch.nn.functional import normalize
 
-from backmodel.baselines.competitor import Classify, Competitor, targets_of
 from backmodel.config import Settings
 from backmodel.nn.encoders.embedding import Embedder
 from backmodel.nn.tensors import Encoded, Support
+from backmodel.research.competitor import Classify, Competitor, targets_of
 
 KEY_WIDTH = 32
 HIDDEN = 20

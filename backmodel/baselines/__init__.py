@@ -1,1 +1,0 @@
-"""What BACK is measured against, behind the same interface."""
