@@ -9,8 +9,7 @@ from typing import Self
 from backmodel.data.corpus import Corpus
 from backmodel.data.io.columns import ColumnError, ReadOptions
 from backmodel.data.io.descriptions import read_label_file, read_labels
-from backmodel.data.io.files import File, format_of
-from backmodel.data.io.writing import as_given
+from backmodel.data.io.files import File
 from backmodel.data.sources import read_source
 from backmodel.errors import DataError
 from backmodel.phrases import counted, listed, tidy
@@ -42,13 +41,7 @@ def read_for_import(source: str, options: ReadOptions, home: str | Path | None =
     if source.endswith(".labels.json"):
         return LabelSet([], list(read_labels(File.at(source)).values()), [])
     corpus = read_source(source, options, home, keep_numbers=True).corpus
-    examples = corpus.examples()
-    if format_of(source) in ("csv", "tsv"):
-        examples = [
-            Example(text._replace(text=as_given(text.text)), as_given(label))
-            for text, label in examples
-        ]
-    return LabelSet(examples, list(corpus.described.values()), corpus.warnings)
+    return LabelSet(corpus.examples(), list(corpus.described.values()), corpus.warnings)
 
 
 def read_label_set(

@@ -10,7 +10,6 @@ from backmodel.data.io.columns import Columns, ReadOptions, find_columns, usual_
 from backmodel.data.io.files import File
 from backmodel.data.io.guessing import open_guessing, with_columns
 from backmodel.data.io.table import Place, Table
-from backmodel.data.io.writing import as_given
 from backmodel.errors import DataError
 from backmodel.limits import LimitError
 from backmodel.phrases import counted, listed
@@ -42,7 +41,7 @@ def preview(file: File, options: ReadOptions, *, labelled: bool) -> Preview:
     """Columns that are not named are guessed. Labelled data of one column is a list of labels."""
     table = open_guessing(file, options, labelled=labelled)
     columns = _columns(table, options, labelled)
-    read = list(_rows(table, columns, is_delimited=file.format in ("csv", "tsv")))
+    read = list(_rows(table, columns))
     rows = [row for row in read if row.text.text and (row.labels or not labelled)]
     labels = list(dict.fromkeys(label for row in read for label in row.labels))
     warnings = [*table.notes, *_gaps(table, columns, read), *_doubts(table, rows)]
@@ -61,7 +60,7 @@ def _columns(table: Table, options: ReadOptions, labelled: bool) -> Columns:
     return find_columns(table, with_columns(table, options, labelled=labelled), labelled=labelled)
 
 
-def _rows(table: Table, columns: Columns, is_delimited: bool) -> Iterator[Row]:
+def _rows(table: Table, columns: Columns) -> Iterator[Row]:
     room = MAX_CHARACTERS
     for count, (place, cells) in enumerate(table.rows(), 1):
         try:
@@ -73,8 +72,6 @@ def _rows(table: Table, columns: Columns, is_delimited: bool) -> Iterator[Row]:
         if count > MAX_ROWS or room < 0:
             most = f"{MAX_CHARACTERS:,} characters" if room < 0 else f"{MAX_ROWS:,} rows"
             raise LimitError(f"{table.name} has more than {most}. Split it into parts.")
-        if is_delimited:
-            text, labels = text._replace(text=as_given(text.text)), [*map(as_given, labels)]
         yield Row(place, text, labels)
 
 

@@ -1,4 +1,4 @@
-"""`backmodel batch` as a whole command: what a second worker adds, and what more rows cost."""
+"""`backmodel batch` as a whole command: what a second worker adds, and more or wider rows cost."""
 
 import subprocess
 import sys
@@ -6,6 +6,7 @@ import time
 from contextlib import suppress
 from functools import partial
 from pathlib import Path
+from random import Random
 from tempfile import TemporaryDirectory
 
 import psutil
@@ -15,27 +16,32 @@ from pyarrow import csv
 from benchmarks.bench import Bench, table
 from benchmarks.speed.work import Work, banking
 
-RUNS = ((10_000, 2), (100_000, 2), (10_000, 1), (100_000, 1))  # rows, workers
+SIZES = (10_000, 100_000)  # rows
+RUNS = ((1, 0), (2, 0), (1, 2_000))  # workers, and the bytes of a further column in each row
 
 
 def batch(bench: Bench) -> str:
     """The rate is that of the added rows, so it leaves out starting Ray and the workers."""
-    work = banking(bench)
-    found = {it: bench.result(f"batch {it}", partial(_run, work, *it)) for it in RUNS}
-    rows = []
-    for few, many in zip(RUNS[::2], RUNS[1::2], strict=True):
-        (start, least), (end, most) = found[few], found[many]
-        rate = (many[0] - few[0]) / (end - start)
-        rows.append([few[1], *map(round, (start, end, rate, least, most))])
-    sizes = [f"{count:,} rows" for count, _ in RUNS[:2]]
-    return table(["Workers", *sizes, "Rows a second", *(f"MiB, {it}" for it in sizes)], rows)
+    work, rows = banking(bench), []
+    for run in RUNS:
+        (start, least), (end, most) = (
+            bench.result(f"batch {size, *run}", partial(_run, work, size, *run)) for size in SIZES
+        )
+        rate = (SIZES[1] - SIZES[0]) / (end - start)
+        rows.append([*run, *map(round, (start, end, rate, least, most))])
+    sizes = [f"{size:,} rows" for size in SIZES]
+    memory = [f"MiB, {it}" for it in sizes]
+    return table(["Workers", "Further bytes a row", *sizes, "Rows a second", *memory], rows)
 
 
-def _run(work: Work, rows: int, workers: int) -> tuple[float, float]:
+def _run(work: Work, rows: int, workers: int, further: int) -> tuple[float, float]:
     """Its seconds, and the peak of all its processes' memory, with shared pages counted once."""
     with TemporaryDirectory() as folder:
         texts = [work.texts[row % len(work.texts)] for row in range(rows)]
-        csv.write_csv(pa.table({"id": range(rows), "text": texts}), Path(folder, "texts.csv"))
+        columns = {"id": range(rows), "text": texts}
+        if further:
+            columns["page"] = [Random(row).randbytes(further // 2).hex() for row in range(rows)]
+        csv.write_csv(pa.table(columns), Path(folder, "texts.csv"))
         known, labels = zip(*work.examples, strict=True)
         csv.write_csv(pa.table({"text": known, "label": labels}), Path(folder, "examples.csv"))
         flags = ["--examples=examples.csv", "--out=out", "--home=home", f"--workers={workers}"]

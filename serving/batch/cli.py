@@ -103,7 +103,7 @@ def batch(
     for count, noun, what in (
         (record["without_text"], "row", "had no text, and got no label"),
         (record["errors"], "row", "could not be read: see the column `error`"),
-        (record["unread"], "line", f"had the wrong number of fields: see {UNREAD}"),
+        (record["unread"], "line", f"could not be cut into columns: see {UNREAD}"),
         (record["truncated"], "text", "too long to be read to the end"),
     ):
         if count:

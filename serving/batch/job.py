@@ -3,32 +3,37 @@
 import logging
 import pickle
 import re
-from collections.abc import Mapping
+import sys
+from collections import Counter
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
+from itertools import chain
 from typing import Any, Self
 
 import pyarrow as pa
 import ray
 import ray.data
 import torch
+from ray.data.block import BlockMetadata
+from ray.data.datasource import Datasource, ReadTask
 from ray.exceptions import RayError
 
 from backmodel import Task
 from backmodel.config import Device
 from backmodel.data.io.cells import text_of
+from backmodel.data.io.columns import Columns, ReadOptions
+from backmodel.data.io.files import File
 from backmodel.data.io.labelling import PredictionColumns
-from backmodel.data.io.table import distinct
-from backmodel.errors import BackmodelError, SettingsError
+from backmodel.data.io.table import Cells, distinct
+from backmodel.errors import BackmodelError, DataError, SettingsError
 from backmodel.model import devices
 from backmodel.options import Options
 from backmodel.phrases import counted
 from backmodel.records import Text
-from serving.batch.output import Output, Sink
-from serving.batch.reading import MAX_ROW_BYTES, Input
+from serving.batch.output import Labelled, Output
+from serving.batch.reading import Batch, Input, Row, batches, survey
 
 DEFAULT_GPUS = 0.5
-BATCH_ROWS = 512
-BLOCK_BYTES = 2**17  # one worker's task: a few seconds of work, and all that its death loses
 BUFFER_BYTES = 64 * 2**20  # for each worker. Reading is far quicker, and would fill any more.
 
 
@@ -77,28 +82,71 @@ def label_all(
 ) -> dict[str, Any]:
     """Write every row with its prediction and its `origin`. Returns the job's record."""
     _configure(pool)
-    output.begin()
-    # Reading and writing reserve nothing, so that the workers can have every core.
-    light = {"num_cpus": 0, "concurrency": max(1, pool.size // 8)}
+    try:  # Reading is far quicker than classifying, so a fault in the last file is found first.
+        remote = ray.remote(survey)
+        whole = source.joined(ray.get([remote.remote(it, source.options) for it in source.files]))
+    except RayError as error:
+        raise BackmodelError(_cause(error)) from None
+    for note in whole.notes:
+        print(f"Warning: {note}", file=sys.stderr)
+
+    layout = Layout.of(whole.schema, options, origin, output.format)
+    prepared = ray.put(pickle.dumps(task))
+    labelled = ray.data.read_datasource(
+        _Files(source),
+        num_cpus=0,  # so that the workers can have every core
+        concurrency=max(1, pool.size // 8),
+        override_num_blocks=len(source.files),
+    ).map_batches(
+        Worker,
+        fn_constructor_args=(source.columns, output, [prepared], options, layout, pool),
+        batch_format="pyarrow",
+        batch_size=None,
+        compute=ray.data.ActorPoolStrategy(
+            min_size=1, max_size=pool.size, initial_size=max(1, pool.fitting)
+        ),
+        num_cpus=pool.cpus,
+        num_gpus=pool.gpus,
+    )
+    blocks = labelled.iter_batches(batch_size=None, batch_format="pyarrow")
     try:
-        dataset = source.read(output.keep_unread, **light)
-        layout = Layout.of(source.schema(dataset, **light), options, origin, output.format)
-        sink, prepared = Sink(output, layout.schema), ray.put(pickle.dumps(task))
-        dataset.map_batches(
-            Worker,
-            fn_constructor_args=(source, output, [prepared], options, layout, pool),
-            batch_format="pyarrow",
-            batch_size=BATCH_ROWS,
-            compute=ray.data.ActorPoolStrategy(
-                min_size=1, max_size=pool.size, initial_size=max(1, pool.fitting)
-            ),
-            num_cpus=pool.cpus,
-            num_gpus=pool.gpus,
-        ).write_datasink(sink, ray_remote_args={"num_cpus": 0}, concurrency=light["concurrency"])
+        counts = output.write(layout.schema, chain.from_iterable(map(_unpacked, blocks)))
     except RayError as error:
         raise BackmodelError(f"{_cause(error)} {output.folder} is incomplete.") from None
+    if (written := counts["rows"] + counts["unread"]) != whole.rows:
+        raise DataError(
+            f"{source.name} had {counted(whole.rows, 'row')} at the start, and {written:,} were "
+            f"written. Run it again when nothing is changing that. {output.folder} is incomplete."
+        )
     chosen = options.model_dump(exclude_defaults=True)
-    return output.finish(sink, {"input": str(source.location), **origin, "options": chosen})
+    return output.finish({"input": str(source.location), **origin, "options": chosen, **counts})
+
+
+class _Files(Datasource):
+    """One task a file, which streams its batches."""
+
+    def __init__(self, source: Input) -> None:
+        super().__init__()
+        self._source = source
+
+    def estimate_inmemory_data_size(self) -> None:
+        return None
+
+    def get_read_tasks(self, *_: Any, **__: Any) -> list[ReadTask]:
+        def task(file: File, options: ReadOptions) -> ReadTask:
+            unknown = BlockMetadata(None, None, None, None)
+            return ReadTask(lambda: map(_packed, batches(file, options)), unknown)
+
+        return [task(file, self._source.options) for file in self._source.files]
+
+
+def _packed(batch: Batch | Labelled) -> pa.Table:
+    """Each batch is a block of one row, so that Ray neither cuts it nor gives its cells types."""
+    return pa.table({"batch": pa.array([pickle.dumps(batch)], pa.large_binary())})
+
+
+def _unpacked(block: pa.Table) -> Iterator[Any]:
+    return map(pickle.loads, block["batch"].to_pylist() if len(block) else ())
 
 
 @dataclass(frozen=True)
@@ -126,21 +174,26 @@ class Worker:
 
     def __init__(
         self,
-        source: Input,
+        columns: Columns,
         output: Output,
         prepared: list[Any],
         options: Options,
         layout: Layout,
         pool: Pool,
     ) -> None:
-        self._source, self._output, self._options, self._layout = source, output, options, layout
+        self._columns, self._output, self._options, self._layout = columns, output, options, layout
         self._prepared, self._device = prepared[0], pool.device
         self._task: Task | None = None
         torch.set_num_threads(pool.cpus)
 
-    def __call__(self, block: pa.Table) -> pa.Table:
-        rows, statuses, layout = [], [], self._layout
-        read = list(map(self._with_text, self._source.rows(block)))
+    def __call__(self, block: pa.Table) -> Iterator[pa.Table]:
+        for batch in _unpacked(block):
+            yield _packed(self._labelled(batch))
+
+    def _labelled(self, batch: Batch) -> Labelled:
+        rows, layout = [], self._layout
+        counts = Counter(rows=len(batch.rows), unread=len(batch.unread))
+        read = list(map(self._with_text, batch.rows))
         scored = self._open().predict([text for _, text, _ in read if text.text], self._options)
         found = (each.prediction for each in scored)
         for cells, text, problem in read:
@@ -148,10 +201,10 @@ class Worker:
             added = {**layout.predictions.cells(prediction), layout.error: problem}
             rows.append({**cells, **added, **layout.constants})
             if prediction:
-                statuses.append("truncated" if prediction.truncated else "whole")
+                counts["truncated"] += prediction.truncated
             else:
-                statuses.append("errors" if problem else "without_text")
-        return self._output.block(layout.schema, rows, statuses)
+                counts["errors" if problem else "without_text"] += 1
+        return Labelled(self._output.encoded(layout.schema, rows), batch.unread, counts)
 
     def _open(self) -> Task:
         """Not in the constructor, whose failures Ray tries again without end."""
@@ -160,19 +213,17 @@ class Worker:
                 self._task = pickle.loads(ray.get(self._prepared))
         return self._task
 
-    def _with_text(self, row: tuple[Any, str | None]) -> tuple[Any, Text, str | None]:
+    def _with_text(self, row: Row) -> tuple[Cells, Text, str | None]:
         cells, problem = row
         try:
-            return cells, Text("") if problem else text_of(cells, self._source.columns), problem
+            return cells, Text("") if problem else text_of(cells, self._columns), problem
         except ValueError as error:
             return cells, Text(""), str(error)
 
 
 def _configure(pool: Pool) -> None:
     context = ray.data.DataContext.get_current()
-    context.target_max_block_size, context.target_min_block_size = BLOCK_BYTES, BLOCK_BYTES // 2
-    # The newer Parquet reader lists files in a task that needs a CPU, and workers hold them all.
-    context.use_datasource_v2 = False
+    context.target_max_block_size = context.target_min_block_size = 1  # No batch waits for another.
     context.execution_options.preserve_order = True
     limits = ray.data.ExecutionResources.for_limits(object_store_memory=BUFFER_BYTES * pool.size)
     context.execution_options.resource_limits = limits
@@ -182,7 +233,5 @@ def _configure(pool: Pool) -> None:
 
 def _cause(error: RayError) -> str:
     """Ray hands back a worker's failure as the text of its traceback."""
-    if "straddling object" in str(error) or "got out of sync" in str(error):
-        return f"A row is longer than {MAX_ROW_BYTES // 2**20} MiB, or a quote is not closed."
     causes = re.findall(r"^[\w.]+(?:Error|Invalid): (.+)", str(error), re.MULTILINE)
     return str(causes[0] if causes else error)

@@ -1,58 +1,76 @@
-"""The files to classify, as a Ray dataset.
+"""The files to classify, read by `classify`'s own readers. Here a bad row stops no other."""
 
-The driver looks at the top of each file with `classify`'s own reader, which finds the separator,
-the header and the text's column. Ray's readers then stream the rows as bytes, so that no cell is
-reinterpreted and no bad one stops them.
-"""
-
-import json
+import pickle
 import re
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass
-from functools import partial
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
 from itertools import islice
-from typing import TYPE_CHECKING, Any, Self
+from typing import NamedTuple, Self
+from urllib.parse import unquote
 
 import pyarrow as pa
-import pyarrow.parquet as pq
-from pyarrow import csv
 
 from backmodel.data.io.columns import Columns, ReadOptions, find_columns
 from backmodel.data.io.descriptions import is_about_labels
-from backmodel.data.io.files import File
-from backmodel.data.io.formats import open_table
-from backmodel.data.io.formats.delimited import Dialect, dialect_of
+from backmodel.data.io.files import KEEP_BYTES, File
+from backmodel.data.io.formats.delimited import SetAside, read_delimited
 from backmodel.data.io.formats.json_records import record_in
+from backmodel.data.io.formats.parquet import read_parquet
 from backmodel.data.io.location import Location
 from backmodel.data.io.table import TOP_ROWS, Cells, Table
-from backmodel.data.io.unlabelled import kind_of, type_of
+from backmodel.data.io.unlabelled import Kinds
 from backmodel.errors import DataError
 from backmodel.phrases import counted, listed
 
-if TYPE_CHECKING:
-    from ray.data import Dataset
+# Spark calls JSON Lines .json.
+FORMATS = {"parquet": "parquet", "csv": "csv", "tsv": "csv"}
+FORMATS |= dict.fromkeys(("jsonl", "ndjson", "json"), "jsonl")
 
-FORMATS = {"parquet": "parquet", "csv": "csv", "tsv": "csv", "jsonl": "jsonl", "ndjson": "jsonl"}
-MAX_ROW_BYTES = 4 * 2**20
-_LINES = Dialect("\x1f", False, 0, ("line",), ("line",))  # JSON has no raw control characters.
+# A batch is one worker's task, and all that its death loses. It ends at either size.
+BATCH_ROWS = 1024
+BATCH_BYTES = 2 * 2**20
+
+_UNDECODED = re.compile("[\udc80-\udcff]")
+_NO_PARTITION = "__HIVE_DEFAULT_PARTITION__"
 
 Row = tuple[Cells, str | None]  # with what is wrong with it
 
 
+@dataclass
+class Batch:
+    """`unread` has the lines of CSV that could not be cut into columns."""
+
+    rows: list[Row] = field(default_factory=list)
+    unread: list[str] = field(default_factory=list)
+
+
+class Survey(NamedTuple):
+    """What reading a file through found. `rows` also counts the lines that were set aside."""
+
+    rows: int
+    notes: Sequence[str]
+    declared: pa.Schema
+    kinds: Kinds
+    columns: Columns | None  # of a CSV file, whose header names them
+
+
+class Whole(NamedTuple):
+    rows: int
+    notes: Sequence[str]
+    schema: pa.Schema
+
+
 @dataclass(frozen=True)
 class Input:
-    """`groups` has the files' paths, by the dialect that they share. `footers` has the columns
-    of all the Parquet files."""
+    """`columns` are those of the first file that has any."""
 
+    name: str
     location: Location
-    format: str
-    groups: dict[Dialect | None, list[str]]
+    files: Sequence[File]
+    options: ReadOptions
     columns: Columns
-    encoding: str | None
     notes: Sequence[str]
-    footers: pa.Schema | None
 
     @classmethod
     def find(cls, data: str, options: ReadOptions) -> Self:
@@ -60,103 +78,145 @@ class Input:
         if not source.exists():
             raise DataError(f"{source.name} does not exist. Check the path.")
         files, notes = _files(source)
-        format = FORMATS.get(files[0].format, "jsonl")
-        groups: dict[Dialect | None, list[str]] = defaultdict(list)
-        tables = [] if format == "csv" else [_top(files[0], format, options)]
         for file in files:
-            dialect = None if format == "parquet" else _LINES
-            if format == "csv":
-                dialect, table = dialect_of(file, options)
-                tables.append(table)
-            groups[dialect].append(file.location.path)
-        found = {find_columns(table, options, labelled=False) for table in tables}
-        notes += [note for table in tables for note in table.notes]
-        if len(found) > 1:
+            table, rows = _open(file, options, lambda _: None)
+            top = list(islice(rows, TOP_ROWS)) if FORMATS[file.format] == "jsonl" else []
+            if top and not any(cells for cells, _ in top):
+                raise DataError(
+                    f"{file.name} is not JSON Lines. Save it with one object on each line."
+                )
+            if table.columns:
+                break
+        columns = find_columns(table, options, labelled=False)
+        return cls(source.name, source.location, files, options, columns, notes)
+
+    def joined(self, surveys: Sequence[Survey]) -> Whole:
+        """The one table that the files make. Any of its cells may be missing."""
+        if any(it.columns not in (None, self.columns) for it in surveys):
             raise DataError(
-                f"The files in {source.name} name their texts differently. Run each kind apart."
+                f"The files in {self.name} name their texts differently. Run each kind apart."
             )
-        footers = _footers(source, groups[None]) if format == "parquet" else None
-        columns = found.pop()
-        return cls(source.location, format, dict(groups), columns, options.encoding, notes, footers)
+        try:
+            declared = pa.unify_schemas(
+                [it.declared for it in surveys], promote_options="permissive"
+            )
+        except (pa.ArrowInvalid, pa.ArrowTypeError) as error:
+            raise DataError(
+                f"The files in {self.name} do not make one Parquet table: {error}. "
+                "Take out the file that differs, and run it apart."
+            ) from None
+        kinds = Kinds(self.name)
+        for each in surveys:
+            kinds.update(each.kinds)
+        types = kinds.types() | {it.name: _optional(it.type) for it in declared}
+        notes = [note for it in surveys for note in it.notes]
+        return Whole(sum(it.rows for it in surveys), notes, pa.schema(types))
 
-    def read(self, on_unread: Callable[[Any], str], **resources: Any) -> "Dataset":
-        """`on_unread` gets each line of a CSV file that has too many fields, or too few."""
-        import ray.data
 
-        common = {"filesystem": self.location.filesystem, "file_extensions": None, **resources}
-        first, *others = (
-            ray.data.read_csv(paths, **self._parsing(dialect, on_unread), **common)
-            if dialect
-            else ray.data.read_parquet(paths, schema=self.footers, **common)
-            for dialect, paths in self.groups.items()
-        )
-        return first.union(*others) if others else first
+def survey(file: File, options: ReadOptions) -> Survey:
+    """Raises on a fault that would lose rows, such as a quote that is not closed."""
+    count = 0
 
-    def schema(self, dataset: "Dataset", **resources: Any) -> pa.Schema:
-        """The columns of all the rows. For JSON Lines, that takes a pass over them."""
-        if self.footers:
-            return _with_partitions(self.footers, self.groups[None])
-        if self.format == "csv":
-            names = [name for dialect in self.groups if dialect for name in dialect.kept]
-            return pa.schema(dict.fromkeys(names, pa.string()))
-        kinds: dict[str, set[str]] = defaultdict(set)
-        seen = dataset.map_batches(self._kinds, batch_format="pyarrow", **resources)
-        for row in seen.iter_rows():
-            for name, kind in json.loads(row["kinds"]):
-                kinds[name].add(kind)
-        return pa.schema({name: type_of(each) for name, each in kinds.items()})
+    def set_aside(_: str) -> None:
+        nonlocal count
+        count += 1
 
-    def rows(self, block: pa.Table) -> Iterator[Row]:
-        if self.format == "parquet":
-            yield from ((cells, None) for cells in block.to_pylist())
-            return
-        for raw in block.to_pylist():
-            cells, problem = _decoded(raw)
-            if not any(cell.strip() for cell in cells.values()):
-                continue
-            if self.format == "jsonl":
-                yield _record(cells["line"], problem)
-            elif len(cells) == 1 or list(cells) != list(cells.values()):  # A header may repeat.
-                yield cells, problem
+    table, rows = _open(file, options, set_aside)
+    kinds = Kinds(file.name, table.columns)
+    for cells, _ in rows:
+        count += 1
+        kinds.add(cells)
+    has_names = FORMATS[file.format] == "csv" and table.columns
+    columns = find_columns(table, options, labelled=False) if has_names else None
+    return Survey(count, table.notes, pa.schema(table.types), kinds, columns)
 
-    def _kinds(self, block: pa.Table) -> pa.Table:
-        kinds = {(k, kind_of(v)): None for cells, _ in self.rows(block) for k, v in cells.items()}
-        return pa.table({"kinds": [json.dumps(list(kinds))]})
 
-    def _parsing(self, dialect: Dialect, on_unread: Callable[[Any], str]) -> dict[str, Any]:
-        return {
-            "read_options": csv.ReadOptions(
-                use_threads=False,
-                block_size=MAX_ROW_BYTES,
-                skip_rows=dialect.skipped_lines,
-                column_names=dialect.names,
-                encoding=self.encoding or "utf8",
-            ),
-            "parse_options": csv.ParseOptions(
-                delimiter=dialect.separator if dialect.separator.isascii() else _LINES.separator,
-                quote_char=dialect.quoted and '"',
-                newlines_in_values=dialect.quoted,
-                invalid_row_handler=on_unread,
-            ),
-            "convert_options": csv.ConvertOptions(
-                column_types=dict.fromkeys(dialect.names, pa.binary()),
-                include_columns=dialect.kept,
-            ),
-        }
+def batches(file: File, options: ReadOptions) -> Iterator[Batch]:
+    batch, size = Batch(), 0
+    _, rows = _open(file, options, lambda line: batch.unread.append(line))
+    for row in rows:
+        batch.rows.append(row)
+        size += len(pickle.dumps(row))
+        if len(batch.rows) == BATCH_ROWS or size >= BATCH_BYTES:
+            yield batch
+            batch, size = Batch(), 0
+    yield batch
+
+
+def _open(file: File, options: ReadOptions, set_aside: SetAside) -> tuple[Table, Iterator[Row]]:
+    """The file's columns, and its rows with those of its partition."""
+    format = FORMATS[file.format]
+    if format == "jsonl":
+        names = {it: None for cells, _ in islice(_records(file, options), TOP_ROWS) for it in cells}
+        table = Table(file.name, list(names), lambda: iter(()), "line")
+        rows = _records(file, options)
+    elif format == "csv":
+        table = read_delimited(file, options, set_aside)
+        rows = (_decoded(cells, options) for _, cells in table.rows())
+        if _UNDECODED.search("".join(table.columns)):
+            raise DataError(f"{file.name}, in its header: {_undecodable(options)}")
+    else:
+        table = read_parquet(file, options)
+        rows = ((cells, None) for _, cells in table.rows())
+    if partition := _partition(file, but=table.columns):
+        rows = (({**cells, **partition, **cells}, problem) for cells, problem in rows)
+    return table, rows
+
+
+def _records(file: File, options: ReadOptions) -> Iterator[Row]:
+    for written in filter(str.strip, file.lines(options.encoding, KEEP_BYTES)):
+        cells, problem = _decoded({"line": written.rstrip()}, options)
+        try:
+            yield record_in(cells["line"]), problem
+        except ValueError as error:
+            yield {}, f"{error} The line is: {cells['line']}"
+
+
+def _decoded(cells: Cells, options: ReadOptions) -> Row:
+    if all(cell.isascii() or not _UNDECODED.search(cell) for cell in cells.values()):
+        return cells, None
+    return {name: _UNDECODED.sub("\ufffd", it) for name, it in cells.items()}, _undecodable(options)
+
+
+def _undecodable(options: ReadOptions) -> str:
+    return f"It is not {options.encoding or 'UTF-8'}. Give --encoding."
+
+
+def _partition(file: File, but: Sequence[str]) -> dict[str, str | None]:
+    """Hive and Spark keep a column in the names of folders, such as `day=1`."""
+    found = re.findall(r"([^/=]+)=([^/]*)/", file.location.path)
+    return {
+        unquote(name): None if value == _NO_PARTITION else unquote(value)
+        for name, value in found
+        if unquote(name) not in but
+    }
+
+
+def _optional(type_: pa.DataType) -> pa.DataType:
+    """The type with no required field in it, since another file may lack one."""
+    if pa.types.is_struct(type_):
+        return pa.struct({it.name: _optional(it.type) for it in type_})
+    if pa.types.is_list(type_):
+        return pa.list_(_optional(type_.value_type))
+    if pa.types.is_large_list(type_):
+        return pa.large_list(_optional(type_.value_type))
+    if pa.types.is_map(type_):
+        return pa.map_(type_.key_type, _optional(type_.item_type))
+    return type_
 
 
 def _files(source: File) -> tuple[list[File], list[str]]:
     """Names that start with an underscore are other jobs' records, as Spark's are."""
     contents = source.contents() if source.location.is_folder() else {None: source}
-    files = [
-        file
-        for path, file in contents.items()
-        if not (path and (is_about_labels(file) or any(it[0] == "_" for it in path.parts)))
-    ]
+    empty = {path for path, (size, _) in source.location.files().items() if not size}
     by_format = defaultdict(list)
-    for file in files:  # Spark calls JSON Lines .json.
-        by_format[{**FORMATS, "json": "jsonl"}.get(file.format)].append(file)
+    for path, file in contents.items():
+        is_record = path and (is_about_labels(file) or any(it[0] == "_" for it in path.parts))
+        if not (is_record or path in empty):
+            by_format[FORMATS.get(file.format)].append(file)
     others = [file.name for file in by_format.pop(None, ())]
+    if not (by_format or others):
+        raise DataError(f"{source.name} is empty. Check that it was saved or exported in full.")
     if len(by_format) != 1:
         held = " and ".join(sorted(map(str, by_format))) or "none of them"
         raise DataError(
@@ -165,55 +225,3 @@ def _files(source: File) -> tuple[list[File], list[str]]:
         )
     skipped = f"Skipped {counted(len(others), 'file')} of other kinds: {listed(others)}."
     return by_format.popitem()[1], [skipped] * bool(others)
-
-
-def _footers(source: File, paths: list[str]) -> pa.Schema:
-    filesystem = source.location.filesystem
-    try:
-        with ThreadPoolExecutor() as threads:
-            schemas = list(threads.map(partial(pq.read_schema, filesystem=filesystem), paths))
-        return pa.unify_schemas(schemas, promote_options="permissive").remove_metadata()
-    except (pa.ArrowInvalid, pa.ArrowTypeError) as error:
-        raise DataError(
-            f"The files in {source.name} do not make one Parquet table: {error}. "
-            "Take out the file that differs, and run it apart."
-        ) from None
-
-
-def _with_partitions(whole: pa.Schema, paths: list[str]) -> pa.Schema:
-    """Ray's reader makes a column of folders such as `day=1`, as Hive and Spark write them."""
-    keys = {key: None for path in paths for key in re.findall(r"([^/=]+)=[^/]*/", path)}
-    return pa.schema([*whole, *((key, pa.string()) for key in keys if key not in whole.names)])
-
-
-def _top(file: File, format: str, options: ReadOptions) -> Table:
-    """The file's columns. In JSON Lines, a bad line among the first is no reason to stop."""
-    if format != "jsonl":
-        return open_table(file, options, labelled=False)
-    lines = islice(filter(str.strip, file.lines(options.encoding, errors="replace")), TOP_ROWS)
-    records = [_record(line, None) for line in lines]
-    if records and all(problem for _, problem in records):
-        raise DataError(f"{file.name} is not JSON Lines. Save it with one object on each line.")
-    columns = list({name: None for cells, _ in records for name in cells})
-    return Table(file.name, columns, lambda: iter(()), "line")
-
-
-def _decoded(raw: dict[str, Any]) -> tuple[dict[str, str], str | None]:
-    """Line ends become line feeds, as they do in `classify`."""
-    cells, problem = {}, None
-    for name, cell in raw.items():
-        if cell is None:  # a column of another file in the batch
-            continue
-        try:
-            text = cell.decode() if isinstance(cell, bytes) else cell
-        except UnicodeDecodeError:
-            text, problem = cell.decode(errors="replace"), "It is not UTF-8. Give --encoding."
-        cells[name] = text.replace("\r\n", "\n")
-    return cells, problem
-
-
-def _record(line: str, problem: str | None) -> Row:
-    try:
-        return record_in(line), problem
-    except ValueError as error:
-        return {}, f"{error} The line is: {line}"

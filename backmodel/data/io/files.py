@@ -18,8 +18,11 @@ from backmodel.data.io.location import Location, is_address
 from backmodel.errors import DataError
 from backmodel.limits import MAX_FILE, MAX_LINE
 
+KEEP_BYTES = "surrogateescape"  # `errors` that decodes any bytes, and can give them back
+
 _SECRETS = re.compile(r"(?<=://)[^/]*@|\?.*")
 _CHUNK_BYTES = 2**20
+_TABLE_LOGS = frozenset({"_delta_log", ".hoodie"})
 
 
 def format_of(path: str | Path) -> str:
@@ -68,6 +71,11 @@ class File:
         """Every file under this folder by its relative path, in order, less hidden files."""
         with _reading(self.name):
             paths = sorted(self.location.files())
+            if _TABLE_LOGS & {*(part for it in paths for part in it.parts), *self._table_names()}:
+                raise DataError(
+                    f"{self.name} holds files of a Delta Lake or Hudi table, which keeps deleted "
+                    "and superseded rows in them. Export the table's current rows as Parquet."
+                )
         return {
             path: type(self)(f"{self.name.rstrip('/')}/{path}", self.location / str(path))
             for path in paths
@@ -100,8 +108,8 @@ class File:
     def text(self, encoding: str | None = None, errors: str = "strict") -> Iterator[IO[str]]:
         """Stream the file as text, with every kind of line end read as a line feed."""
         with _reading(self.name), io.BufferedReader(self._stream()) as stream:
-            # UTF-16 without a byte-order mark is valid UTF-8, and would be read as nonsense.
-            if encoding is None and b"\0" in stream.peek(2)[:2]:
+            # UTF-16 can pass for UTF-8, and would be read as nonsense.
+            if encoding is None and b"\0" in stream.peek(4)[:4]:
                 raise _undecodable(self.name, encoding, stream.read(12))
             try:
                 yield io.TextIOWrapper(stream, encoding=encoding or "utf-8-sig", errors=errors)
@@ -120,6 +128,13 @@ class File:
             else:
                 with self.location.seekable() as file:
                     yield file
+
+    def _table_names(self) -> list[str]:
+        """For a partition such as `day=1`, what the folder of its whole table holds."""
+        table = self.location
+        while "=" in table.name:
+            table = table / ".."
+        return table.names()
 
     @property
     def _gzipped(self) -> bool:

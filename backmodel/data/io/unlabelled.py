@@ -1,6 +1,7 @@
 """A file of texts to classify, which may be larger than memory."""
 
-from collections.abc import Iterator
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from typing import Any, Self
 
@@ -36,18 +37,13 @@ class Unlabelled:
         """Reading is far quicker than classifying, so a fault in the last row is found first."""
         table = open_table(file, options, labelled=False)
         columns = find_columns(table, options, labelled=False)
-        kinds: dict[str, set[str]] = {column: set() for column in table.columns}
+        kinds = Kinds(table.name, table.columns)
         size = without_text = 0
-        max_columns = MAX_COLUMNS.value
         for cells, text in _with_texts(table, columns):
             size += 1
             without_text += not text.text
-            for column, cell in cells.items():
-                kinds.setdefault(column, set()).add(kind_of(cell))
-            if len(kinds) > max_columns:  # Each record of JSON can bring new ones.
-                raise MAX_COLUMNS.error(f"{table.name} has")
-        types = {column: table.types.get(column) or type_of(kinds[column]) for column in kinds}
-        return cls(table, columns, pa.schema(types), size, without_text)
+            kinds.add(cells)
+        return cls(table, columns, pa.schema({**kinds.types(), **table.types}), size, without_text)
 
     def batches(self, size: int) -> Iterator[list[tuple[Cells, Text]]]:
         """Every row in order, with its text. Very long rows make for smaller batches."""
@@ -71,13 +67,34 @@ def _with_texts(table: Table, columns: Columns) -> Iterator[tuple[Cells, Text]]:
             raise table.error(place, str(error)) from None
 
 
-def kind_of(cell: Any) -> str:
+class Kinds:
+    """The kinds of cell that each column of the table `name` has held, which give its type."""
+
+    def __init__(self, name: str, columns: Iterable[str] = ()) -> None:
+        self._name, self._max_columns = name, MAX_COLUMNS.value
+        self._kinds = defaultdict[str, set[str]](set, {column: set() for column in columns})
+
+    def add(self, cells: Cells) -> None:
+        for column, cell in cells.items():
+            self._kinds[column].add(_kind_of(cell))
+        if len(self._kinds) > self._max_columns:  # Each record of JSON can bring new ones.
+            raise MAX_COLUMNS.error(f"{self._name} has")
+
+    def update(self, other: Self) -> None:
+        for column, kinds in other._kinds.items():
+            self._kinds[column] |= kinds
+
+    def types(self) -> dict[str, pa.DataType]:
+        return {column: _type_of(kinds) for column, kinds in self._kinds.items()}
+
+
+def _kind_of(cell: Any) -> str:
     if type(cell) is int and abs(cell) > _EXACT_IN_A_FLOAT:
         return "long"
     return "float" if isinstance(cell, float) else type(cell).__name__
 
 
-def type_of(kinds: set[str]) -> pa.DataType:
+def _type_of(kinds: set[str]) -> pa.DataType:
     """The narrowest type that holds every cell of a column. A string holds anything."""
     for allowed, type_ in (
         (set(), pa.string()),

@@ -6,7 +6,6 @@ import gzip
 import io
 import json
 import math
-import re
 import uuid
 from codecs import getwriter
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -20,16 +19,14 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from backmodel.data.io.files import format_of
-from backmodel.data.io.formats.workbook import SHEET_ROWS
+from backmodel.data.io.formats.delimited import inert
+from backmodel.data.io.formats.workbook import SHEET_ROWS, escaped
 from backmodel.data.io.location import is_address
 from backmodel.data.io.table import Cells
 from backmodel.errors import DataError
 
 Writer = Callable[[IO[bytes], pa.Schema, Iterable[Cells]], None]
 
-_FORMULA = re.compile(r"\s*[=+\-@]|[\t\r]")
-_NUMBER = re.compile(r"[+-]?\d+([.,]\d+)?([eE][+-]?\d+)?")
-_NOT_IN_XML = re.compile(r"[\x00-\x08\x0b-\x1f\ufffe\uffff]")
 _CELL_CHARACTERS = 32_767
 _CELL_DIGITS = 15
 _ROW_GROUP = 16_384
@@ -82,18 +79,8 @@ def _write_delimited(
 ) -> None:
     names = schema.names
     writer = csv.writer(getwriter("utf-8")(file), delimiter=separator)
-    writer.writerow(map(_inert, names))
-    writer.writerows([_inert(_string(row.get(name))) for name in names] for row in rows)
-
-
-def _inert(string: str) -> str:
-    """A spreadsheet runs a field that starts like a formula, unless an apostrophe comes first."""
-    return f"'{string}" if _FORMULA.match(string) and not _NUMBER.fullmatch(string) else string
-
-
-def as_given(string: str) -> str:
-    """A field of a CSV file that was written here, without the apostrophe that kept it inert."""
-    return string[1:] if _inert(string[1:]) == string else string
+    writer.writerow(map(inert, names))
+    writer.writerows([inert(_string(row.get(name))) for name in names] for row in rows)
 
 
 def _write_json_lines(file: IO[bytes], schema: pa.Schema, rows: Iterable[Cells]) -> None:
@@ -132,7 +119,7 @@ def _write_workbook(file: IO[bytes], schema: pa.Schema, rows: Iterable[Cells]) -
     def cell(value: Any) -> Any:
         if _suits_a_cell(value):
             return value
-        string = _NOT_IN_XML.sub(lambda match: f"_x{ord(match[0]):04X}_", _string(value))
+        string = escaped(_string(value))
         if len(string) > _CELL_CHARACTERS:
             raise DataError(
                 f"A cell of a sheet cannot hold the {len(string):,} characters that start "

@@ -14,7 +14,7 @@ import pytest
 from backmodel.data import ReadOptions, load_corpus
 
 ROWS = [
-    ("Hello, I lost my café card", "lost card"),
+    ("Hello, I lost my café card", "réclamation"),
     ('He said "no"; twice', "007"),
     ("first line\nsecond line", "NA"),
     ("=1+1 荷物が届かない", "1.10"),

@@ -31,9 +31,15 @@ def head(tmp_path_factory):
 
 
 @pytest.fixture
-def classes(checkpoint, rows_file, tmp_path, monkeypatch):
+def classes(checkpoint, corpus, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    return [f"--model={checkpoint}", f"--examples={rows_file}", f"--home={tmp_path}/home"]
+    rows = [(text.text, named(label)) for text, label in corpus.examples()[:240]]
+    write(tmp_path / "examples.csv", delimited([("text", "label"), *rows]))
+    return [f"--model={checkpoint}", "--examples=examples.csv", f"--home={tmp_path}/home"]
+
+
+def named(label):
+    return {"billing": "réclamation", "shipping": "Can\u2019t ship"}.get(label, label)
 
 
 def command(*arguments):
@@ -78,11 +84,33 @@ def test_csv_files_as_people_save_them_get_classifys_answers(head, classes, tmp_
     assert list(found.columns) == [*expected.columns, "error", "model", "task"]
     scores = (it.predicted_score[:8].astype(float).tolist() for it in (found, expected))
     assert next(scores) == pytest.approx(next(scores), abs=1e-5, nan_ok=True)
+    assert found.predicted_label[2] == named("shipping")
     assert "not UTF-8" in found.error[8]
     assert (tmp_path / "out/_unread.txt").read_text() == "7,one,field too many\n"
     counts = {"rows": 9, "without_text": 2, "errors": 1, "unread": 1, "options": {"top_k": 2}}
     assert record.items() >= counts.items()
     assert json.loads((tmp_path / "out/_SUCCESS").read_text()) == record
+
+
+def test_a_quote_left_open_in_a_later_file_fails_before_any_labelling(head, classes, tmp_path):
+    write(tmp_path / "in/a.csv", delimited(GRID))
+    write(tmp_path / "in/b.csv", "id,Message\n" + "1,a\n" * 300 + '2,"open\n' + "3,b\n" * 50)
+    driver = start(head, "in", "--out=out", *classes)
+    _, errors = driver.communicate(timeout=600)
+    assert driver.returncode == 1
+    assert "Error: in/b.csv, line 302: a quoted field does not end" in errors
+    assert not (tmp_path / "out").exists()
+
+
+@pytest.mark.slow
+def test_wide_rows_that_outgrow_the_buffer(head, classes, tmp_path):
+    table = pd.DataFrame({"id": range(5000), "text": "billing", "page": "x" * 30_000})
+    table.to_csv("in.csv", index=False)
+    assert batch(head, "in.csv", "--out=out", *classes)["rows"] == len(table)
+    assert len(list(tmp_path.glob("out/part-*"))) == 3
+    found = pd.read_parquet("out", columns=["id", "predicted_label"])
+    assert found.id.tolist() == [str(n) for n in table.id]
+    assert set(found.predicted_label) == {named("billing")}
 
 
 @pytest.mark.slow
@@ -124,8 +152,8 @@ def test_parquet_files_that_differ_on_s3(classes, tmp_path):
         s3.download_file(BUCKET, names[-1], "out.parquet")
     rows = pq.read_table("out.parquet").select(["day", "n", "tags", "late", "predicted_label"])
     assert [list(row.values()) for row in rows.sort_by("day").to_pylist()] == [
-        ["0", 1, ["a"], None, "billing"],
-        ["1", 0.5, None, True, "shipping"],
+        ["0", 1, ["a"], None, named("billing")],
+        ["1", 0.5, None, True, named("shipping")],
     ]
 
 
@@ -154,7 +182,7 @@ def test_a_dead_worker_loses_and_repeats_no_row(head, classes, corpus, tmp_path)
     assert json.loads(out)["rows"] == len(texts)
     found = pd.read_parquet("out")
     assert found[list(table.columns)].equals(table)
-    assert (found.predicted_label == corpus.labels[:240] * 150).all()
+    assert (found.predicted_label == [*map(named, corpus.labels[:240])] * 150).all()
 
 
 @pytest.mark.slow

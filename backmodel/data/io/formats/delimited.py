@@ -1,51 +1,51 @@
 """CSV and TSV. The separator is the one that makes the best header, whatever the extension."""
 
 import csv
+import re
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from itertools import islice
-from typing import NamedTuple
+from itertools import count, islice
 
 from backmodel.data.io.columns import ReadOptions
-from backmodel.data.io.files import File
+from backmodel.data.io.files import KEEP_BYTES, File
 from backmodel.data.io.formats.grid import TOP_ROWS, GridRow, Header, find_header, table_under
 from backmodel.data.io.table import Table
 from backmodel.errors import DataError
 from backmodel.limits import MAX_LINE
 
+SetAside = Callable[[str], None]
+
 _MAX_FIELD = 2**31 - 1
 _NO_SEPARATOR = "\uffff"  # not a character: in a table of one column, a comma is part of the text
+_FORMULA = re.compile(r"'*(\s*[=+\-@]|[\t\r])")
+_NUMBER = re.compile(r"[+-]?\d+([.,]\d+)?([eE][+-]?\d+)?")
 
 
-class Dialect(NamedTuple):
-    """How a file is read, for another parser to do the same. `kept` are the table's `names`."""
+def read_delimited(file: File, options: ReadOptions, set_aside: SetAside | None = None) -> Table:
+    """With `set_aside`, a fault that spoils only its own row does not stop the rows.
 
-    separator: str
-    quoted: bool
-    skipped_lines: int  # down to the header's end
-    names: tuple[str, ...]
-    kept: tuple[str, ...]
-
-
-def read_delimited(file: File, options: ReadOptions) -> Table:
-    grid, header = _layout(file, options)
-    return table_under(header, lambda: _no_wider_than(header, grid), file.name, "line")
+    It gets each row that cannot be cut into cells, as written. Bytes that cannot be decoded stay
+    in their cells, as `KEEP_BYTES` leaves them.
+    """
+    grid = _layout(file, options, KEEP_BYTES if set_aside else "strict")
+    header = find_header(replace(grid, strict=not set_aside).rows(), options)
+    return table_under(header, lambda: grid.rows(header, set_aside), file.name, "line")
 
 
-def dialect_of(file: File, options: ReadOptions) -> tuple[Dialect, Table]:
-    """It goes by the first rows alone, and lets a fault in them pass."""
-    grid, header = _layout(file, options, errors="replace", rows=TOP_ROWS)
-    starts = [line for line, _ in islice(grid.rows(), header.index + 2)]
-    skipped = starts[-1] - (len(starts) > header.index + 1) if starts else 0
-    table = table_under(header, grid.rows, file.name, "line")
-    return Dialect(grid.separator, grid.quoted, skipped, header.names, tuple(table.columns)), table
+def inert(field: str) -> str:
+    """A spreadsheet runs a field that starts like a formula, unless an apostrophe comes first.
+
+    One that has apostrophes there already gets one more, so that `_as_given` can tell them apart.
+    """
+    return f"'{field}" if _FORMULA.match(field) and not _NUMBER.fullmatch(field) else field
 
 
-def _layout(
-    file: File, options: ReadOptions, errors: str = "strict", rows: int | None = None
-) -> tuple["_Grid", Header]:
-    """`rows` is how many are looked at to see if quotes are used. By default, all."""
+def _as_given(field: str) -> str:
+    return field[1:] if inert(field[1:]) == field else field
+
+
+def _layout(file: File, options: ReadOptions, errors: str) -> "_Grid":
     csv.field_size_limit(min(MAX_LINE.value, _MAX_FIELD))
     loose = _Grid(file, options.encoding, ",", errors, strict=False)
     grid = _by_header(loose, options) if options.header else _by_shape(loose)
@@ -54,10 +54,9 @@ def _layout(
     grid = replace(grid, strict=True, spaced=any(cell[:1] == " " for cell in first[1:]))
     if len(header.cells) == 1:
         grid = replace(grid, separator=_NO_SEPARATOR)
-    if grid.separator in ("\t", _NO_SEPARATOR) and not grid.is_well_quoted(rows):
+    if grid.separator in ("\t", _NO_SEPARATOR) and not grid.is_well_quoted():
         grid = replace(grid, quoted=False)
-    grid = replace(grid, strict=rows is None)
-    return grid, find_header(grid.rows(), options)
+    return grid
 
 
 @dataclass(frozen=True)
@@ -72,30 +71,64 @@ class _Grid:
     spaced: bool = False
     quoted: bool = True
 
-    def rows(self) -> Iterator[GridRow]:
-        """Each row, with the number of the line that it starts on."""
+    def rows(
+        self, header: Header | None = None, set_aside: SetAside | None = None
+    ) -> Iterator[GridRow]:
+        """Each row, with the number of the line that it starts on. One set aside is left blank."""
+        written: list[str] = []  # the lines of the row that is being read
+
+        def lines() -> Iterator[str]:
+            for each in self.file.lines(self.encoding, self.errors):
+                written.append(each)
+                yield each
+
         reader = csv.reader(
-            self.file.lines(self.encoding, self.errors),
+            lines(),
             delimiter=self.separator,
             skipinitialspace=self.spaced,
             quoting=csv.QUOTE_MINIMAL if self.quoted else csv.QUOTE_NONE,
             strict=self.strict,
         )
-        line = 1
-        try:
-            for cells in reader:
-                yield line, cells
-                line = reader.line_num + 1
-        except csv.Error as error:
-            if not self.strict:  # A wrong guess can take all that follows a quote for one field.
+        for index in count():
+            line, is_body = reader.line_num + 1, header is not None and index > header.index
+            written.clear()
+            try:
+                cells = next(reader)
+                fault = self._too_wide(line, cells, header) if header and is_body else None
+            except StopIteration:
                 return
-            problem = (
-                f"{self.file.name}, line {line}: a quoted field does not end where it should. "
-                'Close it with ", and write a quote inside it as "".'
-            )
-            if "field limit" in str(error):
-                problem = str(MAX_LINE.error(f"{problem} If it is closed, it has"))
-            raise _QuotingError(problem) from None
+            except csv.Error as error:
+                if not self.strict:  # A wrong guess can take all that follows a quote for a field.
+                    return
+                fault = self._misquoted(line, error)
+                if len(written) > 1:  # There is no telling how many rows the quote has taken in.
+                    raise fault from None
+            if fault:
+                if not (set_aside and is_body):
+                    raise fault
+                set_aside("".join(written))
+                cells = []
+            yield line, [_as_given(cell) if cell[:1] == "'" else cell for cell in cells]
+
+    def _too_wide(self, line: int, cells: Sequence[str], header: Header) -> DataError | None:
+        """An extra field means a separator inside a text, which would pass for the row's label."""
+        width = len(header.cells)
+        if len(cells) <= width or not "".join(cells[width:]).strip():
+            return None
+        usual = "under a header of" if header.index >= 0 else "where other rows have"
+        return DataError(
+            f"{self.file.name}, line {line}: {len(cells)} fields {usual} {width}. "
+            f"Put double quotes round any text that contains {self.separator!r}."
+        )
+
+    def _misquoted(self, line: int, error: csv.Error) -> "_QuotingError":
+        problem = (
+            f"{self.file.name}, line {line}: a quoted field does not end where it should. "
+            'Close it with ", and write a quote inside it as "".'
+        )
+        if "field limit" in str(error):
+            problem = str(MAX_LINE.error(f"{problem} If it is closed, it has"))
+        return _QuotingError(problem)
 
     def starts_well(self) -> bool:
         """Whether the quotes in the first rows end where its cells do."""
@@ -105,10 +138,10 @@ class _Grid:
             return False
         return True
 
-    def is_well_quoted(self, rows: int | None) -> bool:
+    def is_well_quoted(self) -> bool:
         """Where commas need no quotes, spreadsheets still quote, and most programs do not."""
         try:
-            return not any(self._is_several_rows(cells) for _, cells in islice(self.rows(), rows))
+            return not any(self._is_several_rows(cells) for _, cells in self.rows())
         except _QuotingError:
             return False
 
@@ -142,16 +175,3 @@ def _by_shape(loose: _Grid) -> _Grid:
 
     separators = "\t" if loose.file.format == "tsv" else "\t,;|"
     return max((replace(loose, separator=it) for it in separators), key=evenness)
-
-
-def _no_wider_than(header: Header, grid: _Grid) -> Iterator[GridRow]:
-    """An extra field means a separator inside a text, which would pass for the row's label."""
-    width = len(header.cells)
-    for index, (line, cells) in enumerate(grid.rows()):
-        if len(cells) > width and index > header.index and "".join(cells[width:]).strip():
-            usual = "under a header of" if header.index >= 0 else "where other rows have"
-            raise DataError(
-                f"{grid.file.name}, line {line}: {len(cells)} fields {usual} {width}. "
-                f"Put double quotes round any text that contains {grid.separator!r}."
-            )
-        yield line, cells

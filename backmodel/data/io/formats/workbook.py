@@ -18,7 +18,13 @@ from backmodel.phrases import listed
 SHEET_ROWS = 1_048_576
 
 _FIXED_DIGITS = re.compile(r"(0+)(?:\.(0+))?")
-_ESCAPE = re.compile(r"_x(00[01][0-9A-Fa-f])_")
+# What XML cannot hold is written as a code, like `_x000D_`. So is the underscore that starts one.
+_TO_ESCAPE = re.compile(r"[\x00-\x08\x0b-\x1f\ufffe\uffff]|_(?=x[0-9A-Fa-f]{4})")
+_ESCAPE = re.compile(r"_x((?i:00[01][0-9A-F]|005F|FFF[EF]))_")
+
+
+def escaped(string: str) -> str:
+    return _TO_ESCAPE.sub(lambda match: f"_x{ord(match[0]):04X}_", string)
 
 
 def read_workbook(file: File, options: ReadOptions) -> Table:
@@ -44,15 +50,13 @@ def read_workbook(file: File, options: ReadOptions) -> Table:
 
 @contextmanager
 def _workbook(file: File) -> Iterator[Any]:
-    import openpyxl  # as slow to import as all the other readers together
-
     with file.seekable() as stream:
         try:
             # `zipfile` unpacks no more of a part than the size that is recorded for it.
             if sum(part.file_size for part in ZipFile(stream).infolist()) > MAX_FILE.value:
                 raise MAX_FILE.error(f"{file.name} unpacks to")
             with warnings.catch_warnings(action="ignore"):  # about styles, which are not read
-                book = openpyxl.load_workbook(stream, read_only=True, data_only=True)
+                book = _load(stream)
             with closing(book):
                 yield book
         except (BackmodelError, OSError, MemoryError):
@@ -61,6 +65,29 @@ def _workbook(file: File) -> Iterator[Any]:
             raise DataError(
                 f"{file.name} is not a readable workbook. Save it again as .xlsx, with no password."
             ) from None
+
+
+def _load(stream: Any) -> Any:
+    """`load_workbook`, which would half undo the escapes in strings that a spreadsheet saved."""
+    # These are as slow to import as all the other readers together.
+    from openpyxl.cell.text import Text
+    from openpyxl.reader.excel import ExcelReader
+    from openpyxl.xml.constants import SHARED_STRINGS, SHEET_MAIN_NS
+    from openpyxl.xml.functions import iterparse
+
+    class Reader(ExcelReader):  # type: ignore[misc]
+        def read_strings(self) -> None:
+            if (part := self.package.find(SHARED_STRINGS)) is None:
+                return
+            with self.archive.open(part.PartName[1:]) as strings:
+                for _, node in iterparse(strings):
+                    if node.tag == f"{{{SHEET_MAIN_NS}}}si":
+                        self.shared_strings.append(Text.from_tree(node).content)
+                        node.clear()
+
+    reader = Reader(stream, read_only=True, data_only=True)
+    reader.read()
+    return reader.wb
 
 
 def _grid(sheet: Any) -> Iterator[GridRow]:
