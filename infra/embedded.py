@@ -125,13 +125,14 @@ def mlflow_server(
 ) -> Iterator[Service]:
     """Start MLflow's UI and API over `store_uri`. Use `mlflow_answers` to wait for it."""
     command = [
-        *(sys.executable, "-m", "mlflow", "server", f"--backend-store-uri={store_uri}"),
+        *(sys.executable, "-m", "mlflow", "server"),
         *(f"--host={LOOPBACK}", f"--port={port}", "--workers=1"),
         f"--artifacts-destination={home / 'artifacts'}",
         *flags,
     ]
     # Its background jobs, which nothing here uses, would take a dozen processes and 2 GB.
     variables = {**os.environ, **PRIVATE, "MLFLOW_SERVER_ENABLE_JOB_EXECUTION": "false"}
+    variables["MLFLOW_BACKEND_STORE_URI"] = store_uri  # A flag would show its password in `ps`.
     variables.update(environment or {})
     log = home / "logs/mlflow.log"
     with service("MLflow", command, environment=variables, log=log, cwd=home) as server:

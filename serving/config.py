@@ -38,7 +38,7 @@ class ServerConfig(Validated):
     exact: bool = False
     device: Device = "auto"
     home: Path | None = None
-    tracking_uri: str | None = None
+    tracking_uri: str | None = Field(None, repr=False)
     poll_seconds: float = Field(2, gt=0)
 
     tasks_uri: str | None = Field(None, repr=False)

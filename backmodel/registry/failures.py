@@ -8,6 +8,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 from backmodel.errors import RegistryError
+from backmodel.urls import without_secrets
 
 EXISTS = ("RESOURCE_ALREADY_EXISTS",)
 MISSING = ("RESOURCE_DOES_NOT_EXIST", "INVALID_PARAMETER_VALUE")  # The second is for an alias.
@@ -41,8 +42,10 @@ def using_mlflow(uri: str, failure: str = "Cannot use") -> Iterator[None]:
     try:
         yield
     except (MlflowException, SQLAlchemyError, sqlite3.Error, OSError, ImportError) as error:
-        problem = _with_remedy(_first_cause(error), uri)
-        raise RegistryError(redact(f"{failure} the MLflow store at {uri}: {problem}")) from error
+        shown = without_secrets(uri)
+        problem = _with_remedy(_first_cause(error), shown)
+        # Not `from error`: a traceback would print MLflow's words, which have the address whole.
+        raise RegistryError(f"{failure} the MLflow store at {shown}: {problem}") from None
 
 
 @contextmanager
@@ -56,16 +59,12 @@ def ignoring(codes: tuple[str, ...]) -> Iterator[None]:
             raise
 
 
-def redact(message: str) -> str:
-    """Remove the user and password from every address in `message`."""
-    return re.sub(r"://[^/\s]*@", "://", message)
-
-
 def _first_cause(error: BaseException) -> str:
     """The error that began it: "Connection refused", not the four that were wrapped round it."""
     while deeper := error.__cause__ or error.__context__:
         error = deeper
-    return str(error).partition("\n")[0].rstrip(".")
+    line = str(error).partition("\n")[0].rstrip(".")
+    return re.sub(r"\w+://\S+", lambda address: without_secrets(address[0]), line)
 
 
 def _with_remedy(cause: str, uri: str) -> str:
@@ -81,6 +80,8 @@ def _with_remedy(cause: str, uri: str) -> str:
         return f"{cause}. Restore it from a backup."
     if re.search("readonly database|Read-only file system|Permission denied", cause):
         return f"{cause}. Check that this user can write to it."
+    if "No module named 'psycopg" in cause:
+        return 'PostgreSQL needs a driver. In backmodel\'s folder, run: pip install ".[cluster]"'
     if "No such artifact" in cause or "No such file" in cause:
         return f"{cause}. Its files are missing: a home moves with its `artifacts` folder."
     return f"{cause}. Check that it is up, or name another with --tracking-uri."

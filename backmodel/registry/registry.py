@@ -7,7 +7,7 @@ import shutil
 from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -15,17 +15,17 @@ from filelock import FileLock
 
 from backmodel.errors import RegistryError
 from backmodel.home import resolve_home
-from backmodel.registry import sqlite
+from backmodel.registry import addresses, sqlite
 from backmodel.registry.failures import (
     EXISTS,
     MISSING,
     NoSuchModelError,
     ignoring,
-    redact,
     using_mlflow,
 )
 from backmodel.registry.packaging import CHECKPOINT
 from backmodel.registry.uploading import uploaded
+from backmodel.urls import without_secrets
 
 if TYPE_CHECKING:
     from mlflow import MlflowClient
@@ -66,11 +66,11 @@ class Registry:
         self.home = resolve_home(home)
         self._database = self.home / "mlflow.db"
         self._embedded_uri = sqlite.uri_of(self._database)
-        self.tracking_uri = sqlite.anchored(
+        self.tracking_uri = addresses.usable(
             tracking_uri or os.environ.get("MLFLOW_TRACKING_URI") or self._embedded_uri
         )
-        self.registry_uri = sqlite.anchored(
-            os.environ.get("MLFLOW_REGISTRY_URI") or self.tracking_uri
+        self.registry_uri = addresses.usable(
+            os.environ.get("MLFLOW_REGISTRY_URI") or addresses.default_registry(self.tracking_uri)
         )
         self.embedded = self.tracking_uri == self._embedded_uri
 
@@ -80,18 +80,21 @@ class Registry:
         for uri in dict.fromkeys([self.tracking_uri, self.registry_uri]):
             with using_mlflow(uri):
                 from mlflow import MlflowClient
+                from sqlalchemy import NullPool, create_engine
 
                 if database := sqlite.database_of(uri):
                     sqlite.create(database)
                     MlflowClient(uri, uri)  # It refuses another version's tables.
                     sqlite.relocate(database, is_home=uri == self._embedded_uri)
+                elif _is_database(uri):  # MLflow would take 100 s to report one that is down.
+                    create_engine(uri, poolclass=NullPool).connect().close()
         with using_mlflow(self.tracking_uri):
             return MlflowClient(self.tracking_uri, self.registry_uri)
 
     def experiment(self, name: str) -> str:
         """Return the id of the experiment called `name`, which is created if need be."""
         # A server chooses where artifacts go. A bare database would put them in ./mlruns.
-        bare = "sql" in self.tracking_uri.partition(":")[0]
+        bare = _is_database(self.tracking_uri)
         location = (self.home / sqlite.ARTIFACTS).as_uri() if bare else None
         with using_mlflow(self.tracking_uri):
             if self.client.get_experiment_by_name(name) is None:
@@ -183,9 +186,13 @@ class Registry:
         )
 
     def _latest(self, name: str) -> int | None:
+        """Unity Catalog has no `latest_versions`, and cannot sort a search."""
+        search = partial(self.client.search_model_versions, f"name = '{name}'")
         with ignoring(MISSING):
-            versions = self.client.get_registered_model(name).latest_versions or []
-            return max((int(model.version) for model in versions), default=None)
+            pages = [search()]
+            while pages[-1].token:
+                pages.append(search(page_token=pages[-1].token))
+            return max((int(it.version) for page in pages for it in page), default=None)
         return None
 
     def _no_such(self, address: str, name: str, latest: int | None) -> NoSuchModelError:
@@ -196,12 +203,17 @@ class Registry:
         )
         if latest is not None:
             remedy = f"`backmodel promote {latest}{flag}` makes the latest version the champion."
-        return NoSuchModelError(redact(f"There is no {address} in {self.registry_uri}. {remedy}"))
+        store = without_secrets(self.registry_uri)
+        return NoSuchModelError(f"There is no {address} in {store}. {remedy}")
 
 
 def _version(found: "model_registry.ModelVersion") -> ModelVersion:
     source = str(found.source)
     return ModelVersion(found.name, str(found.version), dict(found.tags), found.run_id, source)
+
+
+def _is_database(uri: str) -> bool:
+    return "sql" in uri.partition(":")[0]
 
 
 def _check_name(name: str) -> None:

@@ -16,7 +16,6 @@ ARTIFACTS = "artifacts"
 
 _PREFIX = "sqlite:///"
 _BUSY_SECONDS = 60
-_FILLED_BY_MIGRATIONS = {"alembic_version", "workspaces"}
 _PATH_COLUMNS = (
     ("experiments", "artifact_location"),
     ("runs", "artifact_uri"),
@@ -50,7 +49,7 @@ def anchored(uri: str) -> str:
 
 
 def create(database: Path) -> None:
-    """Make the store, unless it is there. One that was left half made is made again.
+    """Make the store, unless it is there.
 
     MLflow's migrations take seconds, and survive neither an interruption nor a second process. So
     they run on a draft, which one transaction then copies into place.
@@ -116,18 +115,11 @@ def _links_elsewhere(store: sqlite3.Connection, here: Path) -> Iterator[_Link]:
 
 
 def _is_blank(database: Path) -> bool:
-    """Whether it has nothing to lose. A finished store has at least MLflow's default experiment."""
+    """A copy into place that was interrupted leaves a file with no tables."""
     if not database.exists():
         return True
     with _connect(database) as store:
-        names = store.execute("SELECT name FROM sqlite_master WHERE type = 'table'")
-        tables = {name for (name,) in names}
-        if "experiments" not in tables:
-            return not tables
-        return not any(
-            store.execute(f'SELECT 1 FROM "{table}"').fetchone()
-            for table in tables - _FILLED_BY_MIGRATIONS
-        )
+        return not store.execute("SELECT 1 FROM sqlite_master").fetchone()
 
 
 def _connect(database: Path) -> closing[sqlite3.Connection]:

@@ -49,6 +49,26 @@ def test_latest_is_the_highest_version(registry):
         registry.resolve("models:/absent/latest")
 
 
+def test_latest_asks_only_what_unity_catalog_answers(registry, monkeypatch):
+    """It has no `latest_versions`, and gives a search in pages, in no order."""
+    search = registry.client.search_model_versions
+    monkeypatch.setattr(registry.client, "get_registered_model", None)
+    monkeypatch.setattr(
+        registry.client,
+        "search_model_versions",
+        lambda query, page_token=None: search(query, 1, ["version_number"], page_token),
+    )
+    assert registry.resolve("models:/back/latest").version == "2"
+
+
+@pytest.mark.parametrize("uri", ["databricks", "databricks://team", "databricks://scope:prefix"])
+def test_on_databricks_the_registry_is_mlflows_default(uri):
+    from mlflow.tracking._model_registry.utils import _get_default_registry_uri_for_tracking_uri
+
+    expected = _get_default_registry_uri_for_tracking_uri(uri)
+    assert Registry(tracking_uri=uri).registry_uri == expected != uri
+
+
 def test_versions_can_be_kept_apart_from_runs(registry, checkpoint, tmp_path, monkeypatch):
     monkeypatch.chdir(unpack(tmp_path))
     with monkeypatch.context() as patch:
@@ -129,7 +149,7 @@ def test_processes_can_open_a_new_store_together(tmp_path):
 
 def test_a_remote_model_is_downloaded_once_and_an_outage_is_not_an_absence(tmp_path, checkpoint):
     with stack.mlflow_server(tmp_path / "server") as url:
-        registry = Registry(tmp_path / "home", url.replace("//", "//someone:hunter2@"))
+        registry = Registry(tmp_path / "home", url.replace("//", "//someone:hunter2/ @@"))
         registry.promote("back", register(registry, checkpoint, "back"))
         champion = registry.champion("back")
         assert files(registry.fetch(champion)) == files(checkpoint)

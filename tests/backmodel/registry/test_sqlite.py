@@ -42,16 +42,6 @@ def test_an_interrupted_store_does_not_appear(tmp_path, interrupted, name):
     assert not (tmp_path / name).exists()
 
 
-def test_a_half_made_store_is_made_again(tmp_path, interrupted):
-    from mlflow import MlflowClient
-
-    registry = Registry(tmp_path)
-    interrupted(lambda: MlflowClient(registry.tracking_uri))
-    assert (tmp_path / "mlflow.db").stat().st_size
-    assert registry.champion("back") is None
-    assert registry.experiment("first") == "1"
-
-
 def test_a_damaged_store_is_left_as_it_is(tmp_path):
     (tmp_path / "mlflow.db").write_text("no database" * 100)
     with pytest.raises(RegistryError, match="Restore it from a backup"):
