@@ -11,7 +11,7 @@ import typer
 from backmodel.cli import options
 from backmodel.cli.options import HomeOption, JsonOption, TasksUriOption
 from backmodel.errors import DataError
-from backmodel.phrases import counted, printable
+from backmodel.phrases import counted, listed, printable
 from backmodel.tasks.records import Address, Changes, Edit, Edited, Terms
 
 if TYPE_CHECKING:
@@ -142,19 +142,28 @@ def erase(
         list[str], typer.Argument(metavar="TEXT...", help="'-' reads one from standard input.")
     ],
     containing: Annotated[
-        bool, typer.Option("--containing", help="Erase every text that has TEXT in it.")
+        bool, typer.Option("--containing", help="Erase whatever has TEXT in it, even in a word.")
     ] = False,
     home: HomeOption = None,
     tasks_uri: TasksUriOption = None,
     as_json: JsonOption = False,
 ) -> None:
-    """Take a text out of every revision and cache. This cannot be undone."""
+    """Take a text out of every revision, note, description and cache. This cannot be undone."""
     words = [sys.stdin.read() if text == "-" else text for text in texts]
-    edited = _store(tasks_uri, home).erase(name, words, containing=containing)
-    if not edited.changes.erased:
+    store = _store(tasks_uri, home)
+    # First, so that nothing can fail once the text has gone.
+    labels, others = store.remains(name, words, containing=containing)
+    edited = store.erase(name, words, containing=containing)
+    if labels:
+        problem = f"It is still in the names of {counted(len(labels), 'label')}: {listed(labels)}."
+        typer.echo(f"Warning: {problem} Rename or remove them, and erase it again.", err=True)
+    if others:
+        problem = f"It is still in {counted(len(others), 'other task')}: {', '.join(others)}."
+        typer.echo(f"Warning: {problem} Erase it from each.", err=True)
+    if edited.changes == Changes():
         remedy = "Check the spelling." if containing else "Give it whole, or add --containing."
         raise DataError(f"No revision of {name!r} has such a text. {remedy}")
-    _show(edited, as_json)
+    _show(edited, as_json, still_in={"labels": labels, "tasks": others})
 
 
 @task.command()
@@ -179,10 +188,10 @@ def _store(uri: str | None, home: Path | None) -> "TaskStore":
     return TaskStore(uri, home)
 
 
-def _show(edited: Edited, as_json: bool) -> None:
+def _show(edited: Edited, as_json: bool, **more: object) -> None:
     name, revision, changes = edited
     if as_json:
-        typer.echo(json.dumps({"name": name, "revision": revision, "changes": asdict(changes)}))
+        typer.echo(json.dumps(edited._asdict() | {"changes": asdict(changes)} | more))
     else:
         verb = "is at" if changes == Changes() else "is now at"
         typer.echo(f"{name} {verb} revision {revision}: {changes}.")

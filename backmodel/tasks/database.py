@@ -3,6 +3,7 @@
 import json
 import os
 import sqlite3
+import warnings
 import zlib
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
@@ -14,19 +15,29 @@ from typing import Any, TypeVar
 import sqlalchemy as sa
 from sqlalchemy import exc
 
-from backmodel.errors import SettingsError
+from backmodel.errors import BackmodelWarning, SettingsError
 from backmodel.home import resolve_home
 from backmodel.tasks.errors import StoreError
 from backmodel.tasks.schema import FORMAT, FORMAT_TABLE
+from backmodel.urls import escaped, without_secrets
 
 T = TypeVar("T")
 
 URI_VARIABLE = "BACKMODEL_TASKS_URI"
 LOCK_SECONDS = 20
+SILENT_SECONDS = 60  # after which PostgreSQL ends a writer's transaction
 CHUNK = 500  # values in one statement
 
-# libpq would otherwise wait many minutes for a host that has gone silent.
-_LIBPQ = {"connect_timeout": 3, "keepalives_idle": 10, "tcp_user_timeout": 15_000}
+_LIBPQ = {
+    "client_encoding": "utf8",
+    # libpq would otherwise wait many minutes for a host that has gone silent.
+    "connect_timeout": 3,
+    "keepalives_idle": 10,
+    "tcp_user_timeout": 15_000,
+}
+_UNTRANSLATABLE_CHARACTER = "22P05"  # PostgreSQL's code
+# SQLite shuts readers out from the moment that a writer's changes leave memory for the file.
+_UNWRITTEN_KIB = 512 * 1024
 
 
 def locate(uri: str | None, home: str | Path | None) -> sa.URL:
@@ -34,7 +45,7 @@ def locate(uri: str | None, home: str | Path | None) -> sa.URL:
     if not (uri := uri or os.environ.get(URI_VARIABLE)):
         return sa.URL.create("sqlite", database=str(resolve_home(home) / "tasks.db"))
     try:
-        url = sa.make_url(uri)
+        url = sa.make_url(uri if uri.startswith("sqlite:") else escaped(uri))
     except (exc.ArgumentError, ValueError):
         url = sa.URL.create("unknown")
     if url.drivername == "sqlite" and url.database not in (None, "", ":memory:"):
@@ -43,7 +54,7 @@ def locate(uri: str | None, home: str | Path | None) -> sa.URL:
         return url.set(drivername="postgresql+psycopg2")
     raise SettingsError(
         f"--tasks-uri or {URI_VARIABLE} names no database that tasks can be kept in. Write "
-        "postgresql://USER@HOST/DATABASE or sqlite:///FILE."
+        "postgresql://USER@HOST:PORT/DATABASE or sqlite:///FILE."
     )
 
 
@@ -52,7 +63,7 @@ class Database:
 
     def __init__(self, url: sa.URL) -> None:
         self._file = Path(url.database or "") if url.drivername == "sqlite" else None
-        self.name = str(self._file or url.set(query={}).render_as_string(hide_password=True))
+        self.name = str(self._file or without_secrets(str(url.set(drivername="postgresql"))))
         self._engine = _engine(url, self._file)
         self._is_migrated = False
 
@@ -80,17 +91,35 @@ class Database:
     def lock(self, db: sa.Connection, subject: str) -> None:
         """Hold `subject` until the transaction ends. SQLite has one lock for everything."""
         if not self._file:
-            db.exec_driver_sql(f"SET LOCAL lock_timeout = '{LOCK_SECONDS}s'")
+            db.exec_driver_sql(
+                f"SET LOCAL lock_timeout = '{LOCK_SECONDS}s';"
+                f"SET LOCAL idle_in_transaction_session_timeout = '{SILENT_SECONDS}s';"
+                f"SET LOCAL tcp_user_timeout = '{SILENT_SECONDS}s'"  # for one that stops reading
+            )
             key = zlib.crc32(f"backmodel {subject}".encode(errors="replace"))
             db.execute(sa.select(sa.func.pg_advisory_xact_lock(key)))
         elif not db.connection.in_transaction:
+            db.exec_driver_sql(f"PRAGMA cache_spill = -{_UNWRITTEN_KIB}")
             db.exec_driver_sql("BEGIN IMMEDIATE")
 
     def compact(self) -> None:
-        """Rewrite a SQLite file, so that no deleted byte is left in it."""
-        if self._file:
-            with self._connect() as db:
+        """Rewrite a SQLite file. Deleted rows are overwritten, but moving rows leaves copies.
+
+        What was deleted stays deleted if this fails, so that is only a warning.
+        """
+        if not self._file:
+            return
+        with self._connect() as db:
+            try:
                 db.exec_driver_sql("VACUUM")
+            except exc.OperationalError as error:
+                warnings.warn(
+                    f"{self.name} could not be rewritten ({error.orig}), so its unused parts may "
+                    "still have deleted bytes. That takes free room of twice its size. The next "
+                    "`backmodel task erase` tries again, even if it finds nothing to erase.",
+                    BackmodelWarning,
+                    stacklevel=2,
+                )
 
     @contextmanager
     def _connect(self) -> Iterator[sa.Connection]:
@@ -102,7 +131,13 @@ class Database:
         except (exc.DBAPIError, exc.TimeoutError, OSError) as error:
             if isinstance(error, exc.IntegrityError):
                 raise
-            cause = str(getattr(error, "orig", error)).partition("\n")[0].rstrip(".")
+            original = getattr(error, "orig", error)
+            if getattr(original, "pgcode", None) == _UNTRANSLATABLE_CHARACTER:
+                raise StoreError(
+                    f"The task store at {self.name} cannot hold some of these characters, because "
+                    "its database is not in UTF-8. Use one made with `createdb --encoding UTF8`."
+                ) from None
+            cause = str(original).partition("\n")[0].rstrip(".")
             raise StoreError(
                 f"The task store at {self.name} cannot be used: {cause}. Check that it is there, "
                 "and has room, and try again."
@@ -160,8 +195,9 @@ def _engine(url: sa.URL, file: Path | None) -> sa.Engine:
         # With no pool, a file that is restored from a backup is the one that is read.
         return create(creator=partial(_open, file), poolclass=sa.NullPool)
     try:
-        timeouts = {key: value for key, value in _LIBPQ.items() if key not in url.query}
-        return create(pool_pre_ping=True, connect_args=timeouts)
+        defaults = {key: value for key, value in _LIBPQ.items() if key not in url.query}
+        # A writer must see what was committed while it waited for its lock, whatever the default.
+        return create(pool_pre_ping=True, connect_args=defaults, isolation_level="READ COMMITTED")
     except ImportError:
         raise SettingsError(
             'PostgreSQL needs a driver. In backmodel\'s folder, run: pip install ".[cluster]"'
@@ -171,5 +207,6 @@ def _engine(url: sa.URL, file: Path | None) -> sa.Engine:
 def _open(file: Path) -> sqlite3.Connection:
     """`mode=rw` makes a file that has gone an error, and not a store with no tasks."""
     db = sqlite3.connect(f"{file.as_uri()}?mode=rw", LOCK_SECONDS, isolation_level=None, uri=True)
-    db.executescript("PRAGMA foreign_keys = ON; PRAGMA secure_delete = ON")
+    # A commit is the journal's removal, and only EXTRA waits until that is on disk.
+    db.executescript("PRAGMA foreign_keys=ON; PRAGMA secure_delete=ON; PRAGMA synchronous=EXTRA")
     return db

@@ -1,55 +1,131 @@
 """Taking a customer's words out of a task's past."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from typing import Any
 
 import sqlalchemy as sa
 
 from backmodel.errors import InputError
 from backmodel.phrases import plain, tidy
 from backmodel.tasks.database import chunks
-from backmodel.tasks.records import from_json
-from backmodel.tasks.schema import encoders, encodings, revisions, texts, unsure
+from backmodel.tasks.records import Changes, Head, from_json
+from backmodel.tasks.schema import encoders, encodings, labels, revisions, texts, unsure
+
+MARK = "[erased]"
 
 
-def erase(db: sa.Connection, task: int, words: Sequence[str], *, containing: bool) -> int:
-    """Delete the texts that are any of `words`, or contain one. Gives how many there were."""
-    wanted = {plain(tidy(each)) for each in words}
-    if "" in wanted:
-        raise InputError("text", "it is blank, and would match everything. Give some words.")
+class Erasure:
+    """What erasing `words` would do to a task. Nothing changes before `carry_out`.
 
-    def matches(text: str) -> bool:
-        seen = plain(tidy(text))
-        return any(each in seen for each in wanted) if containing else seen in wanted
+    Texts that are one of the words, or with `containing` have one anywhere, are deleted. Notes and
+    labels stay, with MARK in place of the words and of those texts. Programs depend on the names
+    of today's labels, so those are only listed, as `names_in_use`.
+    """
 
-    erased: set[str] = set()
-    for table in (texts, unsure):  # Their examples go with the texts.
-        rows = db.execute(sa.select(table.c.id, table.c.text).where(table.c.task == task))
-        found = {row: text for row, value in rows if matches(text := from_json(value).text)}
-        for chunk in chunks(found):
-            db.execute(table.delete().where(table.c.id.in_(chunk)))
-        erased.update(found.values())
-    if erased:
-        _erase_encodings(db, task)
-        _erase_from_notes(db, task, [*erased, *words])
-    return len(erased)
+    def __init__(
+        self, db: sa.Connection, head: Head, words: Sequence[str], *, containing: bool
+    ) -> None:
+        self._db, self._task, self._containing = db, head.id, containing
+        self._words, self._wanted = words, {_plain(each) for each in words}
+        if "" in self._wanted:
+            raise InputError("text", "it is blank, and would match everything. Give some words.")
+        self._statements: list[sa.Executable] = []
+        self._redacted: set[str] = set()
+        self.names_in_use: list[str] = []
+
+        self._erased = {text: _plain(text) for text in self._plan_texts()}
+        self._plan_history(self._plan_labels())
+        self.changes = Changes(erased=len(self._erased), redacted=len(self._redacted))
+
+    def carry_out(self) -> Changes:
+        for statement in self._statements:
+            self._db.execute(statement)
+        if self._statements:
+            self._delete_encodings()
+        return self.changes
+
+    def _matches(self, text: str) -> bool:
+        seen = _plain(text)
+        return any(it in seen for it in self._wanted) if self._containing else seen in self._wanted
+
+    def _redact(self, text: str | None) -> str | None:
+        seen = _plain(text or "")
+        if text is None or not any(it in seen for it in self._wanted):
+            return text
+        # A quoted text is not looked for inside a longer word, as "hi" is in "shipping".
+        quoted = [it for it, folded in self._erased.items() if folded in seen]
+        patterns = [rf"(?<![a-z0-9])(?:{_any_of(quoted)})(?![a-z0-9])"] if quoted else []
+        patterns += [_any_of(self._words)] if self._containing else []
+        rest, found = re.subn("|".join(patterns) or "(?!)", MARK, tidy(text), flags=re.IGNORECASE)
+        # It may be one of the words, or match only once it is folded, as "ß" does "SS".
+        if any(self._matches(it) for it in rest.split(MARK)):
+            rest, found = MARK, 1
+        if not found or rest == text:
+            return text
+        self._redacted.add(text)
+        return rest
+
+    def _plan_texts(self) -> set[str]:
+        erased: set[str] = set()
+        for table in (texts, unsure):  # Their examples go with the texts.
+            query = sa.select(table.c.id, table.c.text).where(table.c.task == self._task)
+            rows = ((row, from_json(value).text) for row, value in self._db.execute(query))
+            found = {row: text for row, text in rows if self._matches(text)}
+            self._statements += [table.delete().where(table.c.id.in_(it)) for it in chunks(found)]
+            erased.update(found.values())
+        return erased
+
+    def _plan_labels(self) -> dict[str, str]:
+        """Gives what takes the place of former names. Each gets its own, so that none merge."""
+        rows = self._db.execute(labels.select().where(labels.c.task == self._task)).all()
+        names = {it.label["name"]: it.id for it in rows if self._matches(it.label["name"])}
+        self.names_in_use = sorted(
+            names.keys() & {it.label["name"] for it in rows if not it.removed}
+        )
+        former = {it: f"[erased {names[it]}]" for it in names.keys() - self.names_in_use}
+        self._redacted.update(former)
+        for row in rows:
+            label = row.label | {
+                "name": former.get(row.label["name"], row.label["name"]),
+                "description": self._redact(row.label["description"]),
+                "related": [it for it in row.label["related"] if self._redact(it) == it],
+            }
+            if label != row.label:
+                self._statements.append(
+                    labels.update().where(labels.c.id == row.id).values(label=label)
+                )
+        return former
+
+    def _plan_history(self, former: dict[str, str]) -> None:
+        its = revisions.c.task == self._task
+        for row in self._db.execute(revisions.select().where(its)):
+            note = self._redact(row.note)
+            changes = {kind: _renamed(it, former) for kind, it in row.changes.items()}
+            if (note, changes) != (row.note, row.changes):
+                update = revisions.update().where(its, revisions.c.revision == row.revision)
+                self._statements.append(update.values(note=note, changes=changes))
+
+    def _delete_encodings(self) -> None:
+        """All but those of the texts that are left, since a cleaned text has another digest."""
+        task = self._task
+        its = encodings.c.encoder.in_(sa.select(encoders.c.id).where(encoders.c.task == task))
+        left = sa.exists().where(texts.c.task == task, texts.c.digest == encodings.c.digest)
+        self._db.execute(encodings.delete().where(its, ~left))
 
 
-def _erase_encodings(db: sa.Connection, task: int) -> None:
-    """All but those of the texts that are left, since a cleaned text has a digest of its own."""
-    its = encodings.c.encoder.in_(sa.select(encoders.c.id).where(encoders.c.task == task))
-    left = sa.exists().where(texts.c.task == task, texts.c.digest == encodings.c.digest)
-    db.execute(encodings.delete().where(its, ~left))
+def _plain(text: str) -> str:
+    return plain(tidy(text))
 
 
-def _erase_from_notes(db: sa.Connection, task: int, words: Sequence[str]) -> None:
-    spaced = (
-        r"\s+".join(map(re.escape, it.split())) for it in sorted(words, key=len, reverse=True)
-    )
-    quoted = re.compile(rf"(?<!\w)(?:{'|'.join(spaced)})(?!\w)", re.IGNORECASE)
-    its = revisions.c.task == task
-    noted = sa.select(revisions.c.revision, revisions.c.note).where(its)
-    for revision, note in db.execute(noted.where(revisions.c.note.is_not(None))).all():
-        if quoted.search(note):
-            update = revisions.update().where(its, revisions.c.revision == revision)
-            db.execute(update.values(note=quoted.sub("[erased]", note)))
+def _any_of(phrases: Iterable[str]) -> str:
+    """A pattern for them in any spacing, which tries the longest first."""
+    ordered = sorted(map(tidy, phrases), key=len, reverse=True)
+    return "|".join(r"\s+".join(map(re.escape, it.split())) for it in ordered)
+
+
+def _renamed(change: Any, names: dict[str, str]) -> Any:
+    """A field of stored `Changes`: a number, a list of names, or a mapping of them."""
+    if isinstance(change, dict):
+        return {names.get(old, old): names.get(new, new) for old, new in change.items()}
+    return [names.get(it, it) for it in change] if isinstance(change, list) else change

@@ -3,6 +3,7 @@
 import hashlib
 import json
 import re
+import unicodedata
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
@@ -12,7 +13,12 @@ from backmodel.phrases import counted, listed, tidy
 from backmodel.records import Example, Label, Text
 
 PREFIX = "task:"
-NAME = re.compile(r"\w[\w.-]{0,63}")
+
+
+def is_name(name: str) -> bool:
+    """Whether a task could have it. Hindi and Thai write vowels as marks, which are not `\\w`."""
+    letters = "".join("_" if unicodedata.category(it)[0] == "M" else it for it in name[:65])
+    return bool(re.fullmatch(r"\w[\w.-]{0,63}", letters))
 
 
 class Address(NamedTuple):
@@ -65,6 +71,17 @@ class Edit:
     remove: Sequence[Text] = ()
     add: Sequence[Example] = ()
 
+    def reused_names(self) -> list[str]:
+        """The names that it takes from one label and gives to another, which a repeat renames."""
+        renamed = {tidy(old): tidy(new) for old, new in self.rename.items()}
+        taken = {old for old, new in renamed.items() if old != new}
+        given = [
+            *renamed.values(),
+            *(it["name"] for it in self.labels),
+            *(it for _, it in self.add),
+        ]
+        return sorted(taken.intersection(map(tidy, given)))
+
 
 class Terms(NamedTuple):
     """What goes with an edit.
@@ -87,6 +104,7 @@ class Changes:
     corrected: int = 0
     removed: int = 0
     erased: int = 0
+    redacted: int = 0  # notes, descriptions and former names that words were erased from
     added_labels: list[str] = field(default_factory=list)
     described_labels: list[str] = field(default_factory=list)
     removed_labels: list[str] = field(default_factory=list)
@@ -98,6 +116,8 @@ class Changes:
         for verb in ("added", "corrected", "removed", "erased"):
             if number := getattr(self, verb):
                 parts.append(f"{verb} {counted(number, 'text' if verb == 'erased' else 'example')}")
+        if self.redacted:
+            parts.append(f"erased words in {counted(self.redacted, 'place')} in notes and labels")
         for verb in ("added", "described", "removed"):
             if names := getattr(self, f"{verb}_labels"):
                 parts.append(f"{verb} the label{'s' * (len(names) > 1)} {listed(names, 3)}")
@@ -125,6 +145,13 @@ class Edited(NamedTuple):
     name: str
     revision: int
     changes: Changes
+
+
+class Remains(NamedTuple):
+    """Where erased words still are: in the names of the task's `labels`, and in other `tasks`."""
+
+    labels: list[str]
+    tasks: list[str]
 
 
 def digest(value: object) -> bytes:

@@ -10,23 +10,25 @@ import sqlalchemy as sa
 
 from backmodel import limits
 from backmodel.errors import InputError
+from backmodel.phrases import listed, tidy
 from backmodel.records import Example, Label
-from backmodel.tasks import erasure
 from backmodel.tasks.database import Database, locate
 from backmodel.tasks.draft import Draft, labels_at
+from backmodel.tasks.erasure import Erasure
 from backmodel.tasks.errors import ConflictError, NoSuchTaskError
 from backmodel.tasks.records import (
-    NAME,
     Address,
     Changes,
     Content,
     Edit,
     Edited,
     Head,
+    Remains,
     Revision,
     Terms,
     digest,
     from_json,
+    is_name,
 )
 from backmodel.tasks.schema import examples, held, revisions, tasks, texts
 
@@ -89,6 +91,13 @@ class TaskStore:
     def edit(
         self, name: str, edit: Edit, terms: Terms = _NO_TERMS, *, create: bool = False
     ) -> Edited:
+        if terms.if_revision is None and terms.request is None and (reused := edit.reused_names()):
+            raise InputError(
+                "rename",
+                f"this edit renames {listed(reused)} and gives the same name to another label, so "
+                "a retry would rename that one too. Send `if_revision`, or the header "
+                "`Idempotency-Key`.",
+            )
         return self._revise(name, lambda draft: draft.apply(edit), terms, create=create)
 
     def put(
@@ -108,16 +117,29 @@ class TaskStore:
         return self._revise(name, lambda it: it.restore(revision), terms, restored=revision)
 
     def erase(self, name: str, words: Sequence[str], *, containing: bool = False) -> Edited:
-        """Take texts out of every revision, for good. They may differ in case and spacing."""
+        """Take words out of every revision, for good. They may differ in case and spacing."""
         self._require_any(name)
         with self.database.writing(name) as db:
             head = _require(db, name)
-            if not (erased := erasure.erase(db, head.id, words, containing=containing)):
-                return Edited(name, head.revision, Changes())
-            _, after = Draft(db, head).finish()
-            edited = _record(db, after._replace(epoch=_epoch()), Changes(erased=erased), _NO_TERMS)
+            changes = Erasure(db, head, words, containing=containing).carry_out()
+            if changes != Changes():
+                _, after = Draft(db, head).finish()
+                head = after._replace(epoch=_epoch())
+                _record(db, head, changes, _NO_TERMS)
         self.database.compact()
-        return edited
+        return Edited(name, head.revision, changes)
+
+    def remains(self, name: str, words: Sequence[str], *, containing: bool = False) -> Remains:
+        """Where `erase` with these arguments does not reach."""
+        remains = Remains([], [])
+        for head in self.heads():
+            with self.database.reading() as db:
+                erasure = Erasure(db, head, words, containing=containing)
+            if head.name == name:
+                remains.labels.extend(erasure.names_in_use)
+            elif erasure.changes != Changes() or erasure.names_in_use:
+                remains.tasks.append(head.name)
+        return remains
 
     def delete(self, name: str) -> None:
         """Remove a task with its history, for good."""
@@ -157,12 +179,15 @@ class TaskStore:
             return _record(db, after, replace(changes, restored=restored), terms)
 
     def _create(self, db: sa.Connection, name: str) -> Head:
-        if not NAME.fullmatch(name):
+        if not is_name(name):
             raise InputError(
                 "name",
                 f"{name[:80]!r} cannot name a task. Use up to 64 letters, digits, underscores, "
                 "dashes and dots, and start with a letter or a digit.",
             )
+        if name != tidy(name):  # It would be a second task that looks like the first.
+            problem = f"its accents are characters of their own. Write it as {tidy(name)!r}."
+            raise InputError("name", problem)
         self.database.lock(db, "the number of tasks")
         if (db.scalar(sa.select(sa.func.count(tasks.c.id))) or 0) >= limits.MAX_TASKS.value:
             raise limits.MAX_TASKS.error("The store would have")
@@ -173,7 +198,7 @@ class TaskStore:
 
 
 def find(db: sa.Connection, name: str) -> Head | None:
-    if not NAME.fullmatch(name):
+    if not is_name(name):
         return None
     row = db.execute(tasks.select().where(tasks.c.name == name)).first()
     return Head(*row) if row else None

@@ -44,7 +44,10 @@ class PutRequest(Change):
 
 
 class EditRequest(Change):
-    """Its parts are applied in this order, all or none."""
+    """Its parts are applied in this order, all or none.
+
+    One that gives a renamed label's name to another needs `if_revision` or an `Idempotency-Key`.
+    """
 
     rename: dict[NonEmpty, NonEmpty] = Field({}, description="Onto a label that exists, it merges")
     remove_labels: Items[NonEmpty] = Field([], description="With the examples that have no other")

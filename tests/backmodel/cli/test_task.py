@@ -112,6 +112,18 @@ def test_erasing_and_deleting(backmodel, task):
     assert "no tasks" in task("list")
 
 
+def test_erasing_says_where_the_words_still_are(backmodel, task):
+    task("import", "Rückfragen", "tickets.csv", "--note", "For acct_555")
+    status, out, err = backmodel("task", "erase", "t", "billing", "--containing", "--json")
+    assert json.loads(out)["still_in"] == {"labels": ["billing"], "tasks": ["Rückfragen"]}
+    assert (status, "1 label: 'billing'" in err, "task: Rückfragen" in err) == (0, True, True)
+
+    status, _, err = backmodel("task", "erase", "t", "555", "--containing")
+    assert (status, "task: Rückfragen" in err) == (1, True)
+    assert "erased words in 1 place" in task("erase", "Rückfragen", "555", "--containing")
+    assert "acct_[erased]" in task("history", "Rückfragen")
+
+
 @pytest.mark.parametrize(
     ("args", "problem"),
     [

@@ -1,4 +1,4 @@
-"""Many writers, sudden deaths, erasure, and the files that releases have written."""
+"""Many writers, sudden deaths, and the files that releases have written."""
 
 import shutil
 import sqlite3
@@ -20,7 +20,6 @@ from backmodel.tasks.encodings import MAX_ENCODERS, StoredEncodings
 from backmodel.tasks.errors import ConflictError, StoreError
 from backmodel.tasks.records import Address, Edit, Terms
 from backmodel.tasks.store import TaskStore
-from infra.services import free_port
 from tests.backmodel.tasks.conftest import rows, seen
 
 FORMATS = Path(__file__).with_name("formats")
@@ -86,35 +85,6 @@ def test_a_revision_takes_rows_in_proportion_to_its_edit(store):
     store.edit("t", Edit(rename={"zero": "label 1"}))
     store.roll_back("t", 2)
     assert size(store) - before < 12
-
-
-def test_erasing_leaves_a_text_in_no_revision_cache_or_note(store, uri):
-    secret = "My card 4111 was declined"
-    store.edit("t", Edit(add=[Example(Text(secret), "billing")]), Terms(f"From '{secret.upper()}'"))
-    store.edit("t", Edit(remove=[Text(secret)]))
-    head = store.head("t")
-    archive, cleaned = StoredEncodings(store.database, head, "model"), Text("card 4111")
-    archive.save({Text(secret): b"4111", cleaned: b"4111", Text("late"): b"kept"})
-    unsure.keep(store.database, head, [Text(secret.lower()), Text("hello")], 5)
-
-    assert store.erase("t", [f"  {secret.lower()}"]).changes.erased == 2
-    assert [seen(store, revision) for revision in (2, 3, 4)] == [seen(store, 1)] * 3
-    assert store.history("t")[2].note == "From '[erased]'"
-    # A replica that read the task before cannot put it back.
-    archive.save({Text(secret): b"4111"})
-    unsure.keep(store.database, head, [Text(secret)], 5)
-    assert archive.load([Text(secret), cleaned, Text("late")]) == {Text("late"): b"kept"}
-    assert unsure.kept(store.database, head, 5) == [Text("hello")]
-    if uri.startswith("sqlite"):
-        (file,) = Path(store.database.name).parent.iterdir()
-        assert b"card 4111" not in file.read_bytes().lower()
-
-
-def test_erasing_by_a_word(store):
-    assert store.erase("t", ["LO"]).revision == 1
-    assert store.erase("t", ["LO"], containing=True).changes.erased == 1
-    assert seen(store, 1)[0] == {"late": "shipping", "twice": "billing"}
-    assert store.head("t").examples == 2
 
 
 def test_deleting_leaves_nothing_and_a_new_task_of_that_name_is_another(store):
@@ -187,11 +157,23 @@ def test_reading_makes_no_file_and_a_file_that_has_gone_is_no_empty_store(tmp_pa
         store.heads()
 
 
-def test_errors_about_a_store_keep_its_password_back():
-    with pytest.raises(StoreError, match=r"127\.0\.0\.1") as failure:
-        TaskStore(f"postgresql://me:secret@127.0.0.1:{free_port()}/tasks").heads()
+def test_a_large_import_does_not_shut_out_readers(store, uri, monkeypatch):
+    monkeypatch.setattr("backmodel.tasks.database.LOCK_SECONDS", 0.1)
+    reader, read = TaskStore(uri), []
+    sa.event.listen(store.database._engine, "commit", lambda _: read.append(seen(reader)))
+    # Several times what SQLite keeps in memory by default.
+    store.put("large", [Example(Text(f"{n} {'word ' * 400}"), "a") for n in range(4_000)])
+    assert read == [seen(store)]
+
+
+def test_sqlite_waits_for_its_journals_removal(tmp_path):
+    with TaskStore(home=tmp_path).database.writing("t") as db:
+        assert db.exec_driver_sql("PRAGMA journal_mode").scalar() == "delete"
+        assert db.exec_driver_sql("PRAGMA synchronous").scalar() == 3  # EXTRA
+
+
+@pytest.mark.parametrize("unusable", ["tasks.db", "mysql://me:secret@host/tasks", "sqlite://"])
+def test_an_address_of_no_usable_store_shows_the_right_form(unusable):
+    with pytest.raises(SettingsError, match="Write postgresql://") as failure:
+        TaskStore(unusable)
     assert "secret" not in str(failure.value)
-    for unusable in ("tasks.db", "mysql://me:secret@host/tasks", "sqlite://"):
-        with pytest.raises(SettingsError, match="Write postgresql://") as failure:
-            TaskStore(unusable)
-        assert "secret" not in str(failure.value)

@@ -47,6 +47,41 @@ def test_an_edit_that_is_sent_twice_is_made_once(store, edit):
     assert store.edit("t", edit) == ("t", 2, Changes())
 
 
+@pytest.mark.parametrize(
+    "edit",
+    [
+        Edit(rename={"shipping": "billing", "billing": "money"}),
+        Edit(rename={"shipping": "billing ", "billing": "shipping"}),
+        Edit(rename={"billing": "money"}, labels=[{"name": "billing", "description": "Bills"}]),
+        Edit(rename={"billing": "money"}, add=rows(late="billing")),
+    ],
+)
+def test_an_edit_that_is_not_safe_to_repeat_needs_a_revision_or_a_key(store, edit):
+    with pytest.raises(InputError, match=r"'billing'.*`if_revision`.*Idempotency-Key"):
+        store.edit("t", edit)
+    assert [store.edit("t", edit, Terms(request="key")).revision for _ in range(2)] == [2, 2]
+    assert store.edit("t", edit, Terms(if_revision=2)).revision == 3
+
+
+def test_any_other_edit_leaves_the_same_task_if_it_is_repeated(store):
+    rng, names = random.Random(0), ["billing", "shipping", "a", "b"]
+    store.edit("t", Edit(labels=[{"name": it} for it in names]))
+
+    def some():
+        return rng.sample(names, rng.randrange(3))
+
+    for _ in range(100):
+        edit = Edit(
+            {it: rng.choice(names) for it in some()},
+            some(),
+            [{"name": it, "description": rng.choice("xy")} for it in some()],
+            add=rows(**{rng.choice(["late", "lost", "new"]): it for it in some()}),
+        )
+        if not edit.reused_names():
+            once, twice = (store.read(Address("t", store.edit("t", edit).revision)) for _ in "12")
+            assert (once.labels, set(once.examples)) == (twice.labels, set(twice.examples))
+
+
 def test_a_retry_is_known_by_its_request_whatever_came_between(store):
     first, terms = Edit(add=rows(late="billing")), Terms(if_revision=1, request="abc")
     store.edit("t", first, terms)
@@ -113,6 +148,13 @@ def test_names_that_an_address_could_not_hold_are_refused(store, name):
         store.head(name)
 
 
+def test_a_name_may_be_in_any_script_and_has_one_spelling(store):
+    for name in ("Rückfragen", "返金", "शिकायतें", "คำถามที่พบ"):
+        assert store.put(name, []).name == store.head(name).name == name
+    with pytest.raises(InputError, match="Write it as 'Rückfragen'"):
+        store.put("Ru\u0308ckfragen", [])
+
+
 @pytest.mark.parametrize("revision", [0, 2, 10**18])
 def test_a_revision_that_is_not_there(store, revision):
     for attempt in (lambda: seen(store, revision), lambda: store.roll_back("t", revision)):
@@ -167,7 +209,8 @@ def test_every_revision_is_what_plain_dictionaries_would_hold(store, seed):
         examples = {k: v for k, v in examples.items() if v and k not in remove} | add
         labels = labels.difference(gone).union(*add.values())
         given = rows(**{text: " ".join(its) for text, its in add.items()})
-        edited = store.edit("t", Edit(rename, gone, (), list(map(Text, remove)), given))
+        edit = Edit(rename, gone, (), list(map(Text, remove)), given)
+        edited = store.edit("t", edit, Terms(if_revision=max(past)))
         past[edited.revision] = examples, labels
 
     sizes = {it.revision: (it.examples, it.labels) for it in store.history("t")}

@@ -176,6 +176,7 @@ def test_a_task_from_a_file_is_read_only(server, call):
             "rename: there is no label 'biling'",
         ),
         ("/v1/tasks/Rückfragen/edits", {"delete": ["a"]}, "body: unknown key 'delete'"),
+        ("/v1/tasks/Rückfragen/edits", {"rename": {"a": "b", "b": "a"}}, "rename: this edit"),
         ("/v1/episodic", {"texts": TEXTS, "task": "Rückfragen@9"}, "task: there is no such task"),
         (
             "/v1/episodic",
