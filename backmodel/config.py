@@ -183,6 +183,11 @@ class EvalSpec(Validated):
     texts: int = Field(600, ge=4, description="About how many texts of a source are drawn on")
     seed: int = Field(0, ge=0)
 
+    def facts(self) -> dict[str, Any]:
+        """Its fields, as a config names them."""
+        conditions = ", ".join(condition.name for condition in self.conditions)
+        return {f"exam.{k}": v for k, v in {**self.as_dict(), "conditions": conditions}.items()}
+
 
 def parse_assignments(assignments: Iterable[str]) -> dict[str, str]:
     """Turn the values of `--set KEY=VALUE` into a mapping."""

@@ -9,13 +9,13 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
-from backmodel.config import DEFAULT_ENCODER, Settings
+from backmodel.config import DEFAULT_ENCODER, EvalSpec, Settings
 from backmodel.data import Corpus, load_corpus
 from backmodel.data.splits import split_classes
 from backmodel.evaluation.dataset import Dataset
 from backmodel.model import Model, checkpoint
+from backmodel.objectives import UnseenClasses
 from backmodel.training.finishing import finish, refit
-from backmodel.training.loop import train
 
 
 @cache
@@ -62,7 +62,9 @@ class Bench:
             corpus, began = self.corpus(name), time.process_time()
             start = Model.create(settings, entities=corpus.has_entities)
             dataset, split = Dataset.build(corpus, start.tokenizer), split_classes(corpus)
-            model = finish(train(start, dataset, split), dataset, split.val)
+            model = finish(
+                UnseenClasses(split, EvalSpec()).train(start, dataset), dataset, split.val
+            )
             checkpoint.save(model, folder)
             cost = {"step": model.record.step, "core_seconds": round(time.process_time() - began)}
             self.result(f"training {tag}", lambda: cost)

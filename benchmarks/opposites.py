@@ -15,7 +15,6 @@ from backmodel import Classifier
 from backmodel.config import Settings
 from backmodel.data import Corpus
 from backmodel.data.loading import merge
-from backmodel.data.splits import ClassSplit
 from backmodel.evaluation.dataset import Dataset
 from backmodel.model import Model, built_in
 from backmodel.records import Text
@@ -81,6 +80,6 @@ def _trained(bench: Bench, families: list[Family]) -> Model:
         ]
     )
     start, base = Model.create(Settings(steps=STEPS)), built_in.base()
-    everything = ClassSplit(tuple(corpus.rows_by_label), (), ())
+    everything = tuple(corpus.rows_by_label)
     model = train(start, Dataset.build(corpus, start.tokenizer), everything)
     return replace(model, calibration=base.calibration)

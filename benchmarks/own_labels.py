@@ -26,7 +26,6 @@ from benchmarks.bench import Bench, percent, table
 from sweeps.config import Preference
 from sweeps.state.ledger import Ledger, model_folder, winner_folder
 from sweeps.state.models import load
-from sweeps.state.records import Gain
 
 SETS = ("banking77", "emotion", "uci_news")
 TEST_ROWS = {"emotion": 600, "uci_news": 1004}  # where the publisher names none
@@ -163,4 +162,4 @@ def _winning_trial(bench: Bench, name: str) -> list[str]:
         results[number] = held_out.evaluate(held_out.by_model(served), task)
     won = results[ledger.sweep.verdict.winner.trial]
     parts = f" ({percent(won.figures['old_all'], won.figures['new_all'])})" if split.new else ""
-    return [percent(won.score) + parts, str(Gain.of(paired(won, results[0])))]
+    return [percent(won.score) + parts, str(paired(won, results[0]))]

@@ -100,15 +100,15 @@ def train_tiny(corpus_file, tiny_settings):
     from backmodel.data.splits import split_classes
     from backmodel.evaluation.dataset import Dataset
     from backmodel.model import Model
+    from backmodel.objectives import UnseenClasses
     from backmodel.training.finishing import finish
-    from backmodel.training.loop import train
 
-    def run(changes=(), calibrate=False, **keywords):
+    def run(changes=(), calibrate=False, spec=EvalSpec(episodes=6), **keywords):
         corpus = load_corpus([corpus_file])
         model = Model.create(Settings.of({**tiny_settings, **dict(changes)}))
         dataset = Dataset.build(corpus, model.tokenizer)
         split = split_classes(corpus)
-        model = train(model, dataset, split, **{"spec": EvalSpec(episodes=6), **keywords})
+        model = UnseenClasses(split, spec).train(model, dataset, **keywords)
         return finish(model, dataset, split.val) if calibrate else model
 
     return run
@@ -144,14 +144,3 @@ def base():
     from backmodel import Classifier
 
     return Classifier.load("base")
-
-
-@pytest.fixture(scope="session")
-def without_head(checkpoint):
-    """The tiny model as checkpoint format 1 would hold it."""
-    from dataclasses import replace
-
-    from backmodel import Classifier
-    from backmodel.model.checkpoint import load
-
-    return Classifier(replace(load(checkpoint), has_head=False))

@@ -3,6 +3,7 @@
 import json
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from dataclasses import asdict
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -11,7 +12,7 @@ import typer
 from backmodel.cli import options
 
 if TYPE_CHECKING:
-    from backmodel.evaluation.peers import Tested
+    from backmodel.evaluation.result import EvalResult
     from backmodel.training.loop import Progress
 
 
@@ -21,7 +22,7 @@ def train(
     preset: Annotated[str, typer.Option(metavar="tuned|paper", help="The form of BACK.")] = "tuned",
     seed: Annotated[int, typer.Option(help="The same seed gives the same model.")] = 0,
     assignments: options.SetOption = None,
-    objective: options.ObjectiveOption = None,
+    objective_name: options.ObjectiveOption = None,
     holdout: options.HoldoutOption = None,
     text_columns: options.TextColumnOption = None,
     label_column: options.LabelColumnOption = None,
@@ -36,8 +37,7 @@ def train(
 ) -> None:
     """Train one model on this machine, and keep its best step."""
     from backmodel.config import Settings, parse_assignments
-    from backmodel.data.holdout import RowSplit, load_with_holdout, split_rows
-    from backmodel.data.splits import split_classes
+    from backmodel.data.holdout import load_with_holdout
 
     named = {"preset": preset, "seed": seed, **parse_assignments(assignments or ())}
     settings = Settings.of(named)
@@ -46,38 +46,29 @@ def train(
     )
     corpus = load_with_holdout(data, holdout, reading, home)
 
-    from backmodel.config import EvalSpec
-    from backmodel.evaluation import held_out, peers, validation
     from backmodel.evaluation.dataset import Dataset
+    from backmodel.evaluation.peers import base_name
     from backmodel.model import Model, checkpoint, devices
-    from backmodel.training import finishing, loop
-    from backmodel.training.schedule import Schedule
+    from backmodel.objectives import OBJECTIVES, choose_objective
 
-    objective, notes = validation.choose_objective(
-        objective, corpus, [settings], has_holdout=bool(holdout)
-    )
-    split = split_rows(corpus) if objective == "own" else split_classes(corpus)
-    if isinstance(split, RowSplit):
-        settings = settings.replace(Schedule.of(corpus, split).missing(named))
+    name, notes = choose_objective(objective_name, corpus, [settings], has_holdout=bool(holdout))
+    objective = OBJECTIVES[name].of(corpus)
+    settings = settings.replace(objective.scheduled(named))
     checkpoint.check_destination(out)
     start = Model.create(settings, entities=corpus.has_entities)
     dataset = Dataset.build(corpus, start.tokenizer)
-    part, classes = validation.training_part(dataset, split)
+    part, classes = objective.training_part(dataset)
     ways, shots = part.limits(classes)
-    notes += [*corpus.warnings, *split.notes]
+    notes += [*corpus.warnings, *objective.split.notes]
     if settings.ways > ways or settings.shots > shots:
         notes.append(f"The training classes allow at most {ways} ways and {shots} shots.")
     for note in notes:
         typer.echo(note, err=True)
 
     with devices.using(device), _progress_bar("Training") as show:
-        spec = held_out.SPEC if objective == "own" else EvalSpec()
-        model = loop.train(start, dataset, split, spec=spec, callback=show)
-    if isinstance(split, RowSplit):
-        with devices.using(device), _progress_bar("Training again, on every label") as show:
-            model = finishing.refit_on_rows(start, model, dataset, split, show)
-    else:
-        model = finishing.finish(model, dataset, split.val)
+        model = objective.train(start, dataset, callback=show)
+    with devices.using(device), _progress_bar("Finishing") as show:
+        model = objective.finish(model, start, dataset, show)
     checkpoint.save(model, out)
 
     record = model.record
@@ -87,11 +78,11 @@ def train(
         "validation": record.validation,
     }
     lines = [f"Saved step {record.step}, at {record.validation:.1%} on validation, to {out}."]
-    if isinstance(split, RowSplit):
+    if objective.trains_on_every_class:  # So `evaluate` has no unseen class to test it on.
         with devices.using(device):
-            facts["test"] = _figures(peers.beside_peers(model, start, corpus, split))
-        lines += _findings(facts["test"], peers.base_name(settings.encoder))
-    result = {"model": str(out), "objective": objective, **facts}
+            facts["test"] = _figures(*objective.test(model, start, dataset))
+        lines += _findings(facts["test"], base_name(settings.encoder))
+    result = {"model": str(out), "objective": name, **facts}
     typer.echo(json.dumps(result) if as_json else "\n".join(lines))
 
 
@@ -111,20 +102,22 @@ def _progress_bar(title: str) -> Iterator[Callable[["Progress"], None]]:
         yield show
 
 
-def _figures(tested: "Tested") -> dict[str, Any]:
+def _figures(
+    model: "EvalResult", base: "EvalResult", logistic: "EvalResult | None"
+) -> dict[str, Any]:
     from backmodel.evaluation.result import paired
 
-    own, base, logistic = (
-        {"score": each.score, "ci95": each.ci95, "macro_f1": each.figures["macro_f1"]}
-        for each in tested
-    )
+    def scores(result: "EvalResult") -> dict[str, float]:
+        return {"score": result.score, "ci95": result.ci95, "macro_f1": result.figures["macro_f1"]}
+
+    assert logistic
     return {
-        **own,
-        "rows": len(tested.model.samples),
-        "baseline": base,
-        "gain": paired(tested.model, tested.base)._asdict(),
-        "logistic": logistic,
-        "gain_over_logistic": paired(tested.model, tested.logistic)._asdict(),
+        **scores(model),
+        "rows": len(model.samples),
+        "baseline": scores(base),
+        "gain": asdict(paired(model, base)),
+        "logistic": scores(logistic),
+        "gain_over_logistic": asdict(paired(model, logistic)),
     }
 
 

@@ -21,6 +21,26 @@ class Interval(NamedTuple):
         return cls(float(samples.mean()), float(1.96 * padded.std(ddof=1) / len(padded) ** 0.5))
 
 
+@dataclass(frozen=True)
+class Gain:
+    """How far one model is ahead of another on the same data, with a paired 95% interval."""
+
+    mean: float
+    ci95: float
+
+    @property
+    def is_win(self) -> bool:
+        return self.mean > self.ci95
+
+    @property
+    def is_clear(self) -> bool:
+        return abs(self.mean) > self.ci95
+
+    def __str__(self) -> str:
+        points = f"{100 * self.mean:+.1f} ± {100 * self.ci95:.1f} points"
+        return points if self.is_clear else f"{points}, which is within noise"
+
+
 class Mistake(NamedTuple):
     row: int
     true: str
@@ -70,11 +90,11 @@ class EvalResult:
         return Counter((mistake.true, mistake.predicted) for mistake in self.mistakes)
 
 
-def paired(a: EvalResult, b: EvalResult, *, among: NDArray[np.bool_] | None = None) -> Interval:
+def paired(a: EvalResult, b: EvalResult, *, among: NDArray[np.bool_] | None = None) -> Gain:
     """How far `a` is ahead of `b` on the same samples, under the conditions that both met.
 
     For rows, the interval is Bonett and Price's.
     """
     shared = [name for name in a.by_condition if name in b.by_condition]
     leads = np.mean([a.by_condition[n] - b.by_condition[n] for n in shared], axis=0)
-    return Interval.of(leads if among is None else leads[among], (-1.0, 1.0) * a.is_of_rows)
+    return Gain(*Interval.of(leads if among is None else leads[among], (-1.0, 1.0) * a.is_of_rows))

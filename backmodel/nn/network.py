@@ -26,8 +26,8 @@ class Network(nn.Module, ABC):
     """Whether names and related words are best set in a sentence."""
     reads_examples: ClassVar[bool] = True
     """Whether examples can be supports, which episodic use needs."""
-    objective: ClassVar[str] = "backmodel.training.objectives:Episodes"
-    """The name of the `Objective` that it is trained on."""
+    criterion: ClassVar[str] = "backmodel.training.criteria:Episodes"
+    """The name of the `Criterion` that it is trained on."""
 
     def __init__(self, embedder: Embedder, settings: Settings, entities: bool) -> None:
         super().__init__()

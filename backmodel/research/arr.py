@@ -23,7 +23,7 @@ LEAST_ENTROPY = 0.05
 
 
 class AttentiveRidge(Ridge):
-    objective = "backmodel.research.objectives:CountedEpisodes"
+    criterion = "backmodel.research.criteria:CountedEpisodes"
     convolves = False
     frequencies: Tensor  # [vocabulary], in training classes that are not the task's own
 

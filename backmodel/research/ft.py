@@ -13,7 +13,7 @@ RATE = 1.0  # for vectors of unit length
 
 
 class FineTuned(Competitor):
-    objective = "backmodel.research.objectives:Classes"
+    criterion = "backmodel.research.criteria:Classes"
 
     def fit(self, support: Support) -> Classify:
         """Logistic regression by gradient descent, from zero, about the supports' mean."""

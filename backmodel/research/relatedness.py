@@ -21,7 +21,7 @@ from backmodel.nn.tensors import Encoded, Kind, Scores, Support, Tokens, Words
 class Relatedness(Network):
     reads_examples = False
     reads_prompts = False
-    objective = "backmodel.research.objectives:Pairs"
+    criterion = "backmodel.research.criteria:Pairs"
 
     def __init__(self, embedder: Embedder, settings: Settings, entities: bool, inputs: int) -> None:
         super().__init__(embedder.requires_grad_(False), settings, entities)

@@ -9,8 +9,8 @@ from torch import Tensor
 
 from backmodel.evaluation.dataset import Dataset
 from backmodel.model import Model
+from backmodel.training.criteria import Criterion
 from backmodel.training.learner import Learner
-from backmodel.training.objectives import Objective
 
 STEPS = 400
 STEP_TOKENS = 700
@@ -26,7 +26,7 @@ _SETTINGS = {
 }
 
 
-class Distillation(Objective):
+class Distillation(Criterion):
     """The cosine with a teacher's vectors, on the classes' rows and names. It reads no labels."""
 
     def __init__(
@@ -58,7 +58,7 @@ def with_fewer_layers(model: Model, dataset: Dataset, classes: Sequence[str]) ->
     teacher, student = (model.with_settings(settings.replace(_SETTINGS)) for _ in range(2))
     student.network.embedder.keep_layers(settings.layers)
     learner = Learner(student, dataset, classes, partial(Distillation, teacher.to_best_device()))
-    assert isinstance(learner.objective, Distillation)
-    for step in range(1, learner.objective.steps + 1):
+    assert isinstance(learner.criterion, Distillation)
+    for step in range(1, learner.criterion.steps + 1):
         learner.step(step)
     return learner.averaged.with_settings(settings)

@@ -4,14 +4,14 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 
 from backmodel.data.holdout import RowSplit
-from backmodel.data.splits import MIN_WAYS, ClassSplit
+from backmodel.data.splits import MIN_WAYS
 from backmodel.evaluation.dataset import Dataset
 from backmodel.evaluation.held_out import task_for_validation
 from backmodel.model import Model, built_in, text_hash
 from backmodel.training.calibration import calibrate
+from backmodel.training.criteria import Episodes
 from backmodel.training.int8_check import int8_cost, with_int8_cost
 from backmodel.training.loop import Progress, train
-from backmodel.training.objectives import Episodes
 
 MIN_CALIBRATION_ROWS = 4  # held-out rows, for a label to take part
 
@@ -72,7 +72,7 @@ def _train_again(
     steps: int,
     callback: Callable[[Progress], None] | None = None,
 ) -> Model:
-    everything = ClassSplit(tuple(dataset.corpus.rows_by_label), val=(), test=())
+    everything = tuple(dataset.corpus.rows_by_label)
     model = train(
         start.with_settings(winner.settings), dataset, everything, steps=steps, callback=callback
     )
@@ -84,6 +84,6 @@ def _with_drawn_texts(model: Model, dataset: Dataset) -> Model:
     """A head measures itself on texts that training did not draw, so note those that it did."""
     if not model.has_head:
         return model
-    objective = Episodes(model, dataset, model.record.training_classes)
-    rows = {row for step in range(1, model.record.step + 1) for row in objective.episode(step).rows}
+    criterion = Episodes(model, dataset, model.record.training_classes)
+    rows = {row for step in range(1, model.record.step + 1) for row in criterion.episode(step).rows}
     return replace(model, trained_texts=frozenset(text_hash(dataset.corpus.texts[r]) for r in rows))

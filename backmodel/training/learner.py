@@ -15,7 +15,7 @@ from backmodel.errors import TrainingError
 from backmodel.evaluation.dataset import Dataset
 from backmodel.model import Model
 from backmodel.model.devices import seeded
-from backmodel.training.objectives import Objective
+from backmodel.training.criteria import Criterion
 
 WARMUP_STEPS = 10
 MAX_GRADIENT_NORM = 5.0
@@ -33,21 +33,21 @@ class Learner:
         start: Model,
         dataset: Dataset,
         classes: Sequence[str],
-        objective: Callable[[Model, Dataset, Sequence[str]], Objective] | None = None,
+        criterion: Callable[[Model, Dataset, Sequence[str]], Criterion] | None = None,
     ) -> None:
-        """By default, the objective is the one that the network names."""
-        objective = objective or resolve_name(start.network.objective)
+        """By default, the criterion is the one that the network names."""
+        criterion = criterion or resolve_name(start.network.criterion)
         self.settings = start.settings
         self._model = replace(start, network=copy.deepcopy(start.network).train()).to_best_device()
-        self.objective = objective(self._model, dataset, classes)
-        # Copied after the objective, which may have told the network about the data.
+        self.criterion = criterion(self._model, dataset, classes)
+        # Copied after the criterion, which may have told the network about the data.
         averaged = copy.deepcopy(self._model.network).eval()
         self.averaged = replace(start, network=averaged).to_best_device()
 
     @cached_property
     def _optimizer(self) -> torch.optim.Optimizer:
         """Made at the first step, since a baseline that takes none has none."""
-        optimizer = self.objective.optimizer()
+        optimizer = self.criterion.optimizer()
         self._rates = [group["lr"] for group in optimizer.param_groups]
         return optimizer
 
@@ -55,7 +55,7 @@ class Learner:
         """Take the step of this number, from 1. Returns its loss and its texts' count."""
         self._optimizer.zero_grad()
         with seeded(self.settings.seed * 1_000_003 + number, self._model.device) as generator:
-            loss, texts = self.objective.loss(number, generator)
+            loss, texts = self.criterion.loss(number, generator)
         loss.backward()
         norm = nn.utils.clip_grad_norm_(self._model.network.parameters(), MAX_GRADIENT_NORM)
         for group, rate in zip(self._optimizer.param_groups, self._rates, strict=True):
@@ -83,12 +83,12 @@ class Learner:
         return {
             "weights": tuned_weights(self._model.network),
             "averaged": tuned_weights(self.averaged.network),
-            "scaffold": self.objective.aux_params.state_dict(),  # the key that states have
+            "scaffold": self.criterion.aux_params.state_dict(),  # the key that states have
             "optimizer": self._optimizer.state_dict(),
         }
 
     def restore(self, state: dict[str, Any]) -> None:
         self._model.network.load_state_dict(state["weights"], strict=False)
         self.averaged.network.load_state_dict(state["averaged"], strict=False)
-        self.objective.aux_params.load_state_dict(state.get("scaffold", {}))
+        self.criterion.aux_params.load_state_dict(state.get("scaffold", {}))
         self._optimizer.load_state_dict(state["optimizer"])

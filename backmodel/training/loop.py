@@ -3,7 +3,7 @@
 import copy
 import io
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -12,10 +12,8 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from backmodel.config import EvalSpec
 from backmodel.evaluation.dataset import Dataset
 from backmodel.evaluation.result import EvalResult, Mistake
-from backmodel.evaluation.validation import Split, training_part, validate
 from backmodel.model import Model, TrainingRecord
 from backmodel.training.distillation import with_fewer_layers
 from backmodel.training.learner import Learner, tuned_weights
@@ -92,22 +90,21 @@ class Progress:
 def train(
     model: Model,
     dataset: Dataset,
-    split: Split,
+    classes: Sequence[str],
+    validate: Callable[[Model], EvalResult] | None = None,
     *,
-    spec: EvalSpec = EvalSpec(),
     callback: Callable[[Progress], None] | None = None,
     resume: str | Path | None = None,
     steps: int | None = None,
     untrained: EvalResult | None = None,
 ) -> Model:
-    """Train a copy of `model`, and return it as it was at its best step on the validation data.
+    """Train a copy of `model` on these classes' rows, and return it as it was at its best step.
 
-    With none, that is its last step. `steps` overrules the setting. `untrained` is the validation
-    at step 0, if that is known. The same settings give the same model, with or without a stop and
-    a `resume` on the way.
+    Without `validate`, that is its last step. `steps` overrules the setting. `untrained` is the
+    validation at step 0, if that is known. The same settings give the same model, with or without
+    a stop and a `resume` on the way.
     """
-    part, classes = training_part(dataset, split)
-    learner = Learner(with_fewer_layers(model, part, classes), part, classes)
+    learner = Learner(with_fewer_layers(model, dataset, classes), dataset, classes)
     sources = tuple(dict.fromkeys(dataset.corpus.origins.values()))
     record = TrainingRecord(tuple(classes), dataset.fingerprint, sources)
     progress = Progress(learner, record, model.settings.steps if steps is None else steps)
@@ -120,15 +117,15 @@ def train(
         if step:
             progress.loss, texts = learner.step(step)
             progress.texts_seen += texts
-        if split.val and (step % model.settings.validate_every == 0 or step == progress.steps):
+        if validate and (step % model.settings.validate_every == 0 or step == progress.steps):
             known, trained = None if step else untrained, time.perf_counter()
-            progress._note(known or validate(learner.averaged, dataset, split, spec))
+            progress._note(known or validate(learner.averaged))
             progress.validation_seconds = time.perf_counter() - trained
         progress.seconds += time.perf_counter() - began
         if callback:
             callback(progress)
         if progress.done:
             break
-    if split.val:
+    if validate:
         return progress.best_model()
     return replace(learner.averaged, record=replace(record, step=progress.step))

@@ -7,7 +7,7 @@ from typing import Any
 import typer
 
 from backmodel.data import Corpus
-from backmodel.training.loop import Progress, train
+from backmodel.training.loop import Progress
 from benchmarks.bench import Bench
 from sweeps.config import load
 from sweeps.study.config import read_study
@@ -33,7 +33,7 @@ def run_cell(
         if progress.result:
             typer.echo(f"{row}, step {progress.step}: {progress.result.score:.1%}", err=True)
 
-    model = train(start.model_for(job.settings), dataset, job.split, spec=job.spec, callback=show)
+    model = job.objective.train(start.model_for(job.settings), dataset, callback=show)
     assert job.test
-    figures = job.test(model, dataset, job.spec)
+    figures = job.test(model, dataset, job.objective.spec)
     return {**figures, "step": model.record.step, "minutes": (time.process_time() - began) / 60}

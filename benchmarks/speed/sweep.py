@@ -14,7 +14,7 @@ import torch
 
 from backmodel.data import load_corpus
 from backmodel.data.io.location import Location
-from backmodel.training.loop import Progress, train
+from backmodel.training.loop import Progress
 from benchmarks.bench import Bench, table
 from benchmarks.speed.timing import figure, seconds
 from sweeps.config import read_config
@@ -75,7 +75,7 @@ def _random_trials(steps: int, worker: int) -> list[tuple[float, float, float]]:
 
     for _ in range(worker, TRIALS, WORKERS):
         model = start.model.with_settings(plan.settings(study.ask(space).params))
-        train(model, start.dataset, plan.split, spec=plan.spec, callback=note)
+        plan.objective.train(model, start.dataset, callback=note)
     return found
 
 

@@ -35,7 +35,7 @@ def _paper(bench: Bench) -> Row:
     network, optimizer = peer.network, peer.network.optimizer()
 
     def padded(rows: list[int]) -> Tokens:
-        return learner.objective.dataset.tokens.take(rows).batch(np.arange(len(rows)), peer.device)
+        return learner.criterion.dataset.tokens.take(rows).batch(np.arange(len(rows)), peer.device)
 
     def as_written(episode: Episode) -> tuple[torch.Tensor, torch.Tensor]:
         texts = padded(episode.query_rows), padded([r for rows in episode.support for r in rows])
@@ -45,12 +45,12 @@ def _paper(bench: Bench) -> Row:
 
     def step(number: int) -> None:
         optimizer.zero_grad()
-        as_written(learner.objective.episode(number))[1].backward()
+        as_written(learner.criterion.episode(number))[1].backward()
         optimizer.step()
 
     with torch.no_grad():
-        episode = learner.objective.episode(1)
-        pool = Pool(peer, learner.objective.dataset, [episode])
+        episode = learner.criterion.episode(1)
+        pool = Pool(peer, learner.criterion.dataset, [episode])
         ours = (
             pool.matcher(episode, use_names=False)
             .uncalibrated(pool.queries(episode))
@@ -65,10 +65,10 @@ def _paper(bench: Bench) -> Row:
 
 def _tuned(bench: Bench) -> Row:
     learner, peer = _learner(bench, Settings())
-    embedder, dataset = peer.network.train().embedder, learner.objective.dataset
+    embedder, dataset = peer.network.train().embedder, learner.criterion.dataset
 
     def step(number: int) -> None:
-        episode = learner.objective.episode(number)
+        episode = learner.criterion.episode(number)
         names = {text for label in episode.classes for text, _ in dataset.names[label, True]}
         texts = dataset.tokens.take([*episode.rows, *names], first_window=True)
         tokens = texts.batch(np.arange(len(texts.lengths)), peer.device)

@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Iterator
+from dataclasses import asdict
 from typing import Any
 
 from backmodel.data.holdout import NEW_SHOTS
@@ -32,10 +33,9 @@ def findings(ledger: Ledger, verdict: Verdict, *, dated: bool = False) -> list[s
 
     `dated` is for those who will read it later, when the champion may be another.
     """
-    on_rows = ledger.sweep.objective == "own"
     lines = [
         *_choice(ledger, verdict),
-        *(_on_rows(ledger, verdict) if on_rows else _on_classes(verdict)),
+        *(_on_rows(ledger, verdict) if verdict.test.winner.rows else _on_classes(verdict)),
     ]
     if release := ledger.sweep.release:
         lines += _fate(release, date(release.timestamp or verdict.timestamp) if dated else None)
@@ -93,12 +93,12 @@ def as_json(ledger: Ledger, verdict: Verdict, release: Release, run_id: str) -> 
         },
         "validation": {
             **_comparison(verdict.validation),
-            "gain_over_default": over_default.model_dump() if over_default else None,
+            "gain_over_default": asdict(over_default) if over_default else None,
         },
         "test": {
             **_comparison(verdict.test),
             "logistic": _metrics(logistic.baseline) if logistic else None,
-            "gain_over_logistic": logistic.gain.model_dump() if logistic else None,
+            "gain_over_logistic": asdict(logistic.gain) if logistic else None,
         },
         "trials": [
             {
@@ -117,7 +117,7 @@ def _comparison(comparison: Comparison) -> dict[str, Any]:
     return {
         **_metrics(comparison.winner),
         "baseline": _metrics(comparison.baseline),
-        "gain": comparison.gain.model_dump(),
+        "gain": asdict(comparison.gain),
     }
 
 

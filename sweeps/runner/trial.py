@@ -17,7 +17,7 @@ from backmodel.errors import BackmodelError
 from backmodel.evaluation.result import EvalResult
 from backmodel.evaluation.speed import texts_per_second
 from backmodel.model import Model, devices
-from backmodel.training.loop import Progress, train
+from backmodel.training.loop import Progress
 from sweeps.errors import machine_fault
 from sweeps.state.ledger import model_folder, read_trial, state_folder
 from sweeps.state.models import save
@@ -50,10 +50,12 @@ def run_trial(
     trial = read_trial(folder, config["number"])
     if trial is None:
         raise FileNotFoundError(f"This node cannot see {folder}. Give a shared --storage.")
-    settings, key, split, spec, test = plan.assignment(trial)
+    settings, key, objective, test = plan.assignment(trial)
     start = ray.get(starts[key])
     alike = folder, settings.architecture()
-    reporter = Reporter(trial, folder, test and (lambda model: test(model, start.dataset, spec)))
+    reporter = Reporter(
+        trial, folder, test and (lambda model: test(model, start.dataset, objective.spec))
+    )
 
     def note(progress: Progress) -> None:
         if progress.step == 0 and progress.result and not trial.cell:
@@ -70,11 +72,9 @@ def run_trial(
             resume = None
             if reporter.trial.step:
                 resume = stack.enter_context(state_folder(folder, trial).reading())
-            train(
+            objective.train(
                 start.model_for(settings),
                 start.dataset,
-                split,
-                spec=spec,
                 callback=note,
                 resume=resume,
                 untrained=_untrained[alike][0] if alike in _untrained else None,

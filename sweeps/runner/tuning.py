@@ -14,6 +14,7 @@ from ray.tune.schedulers import TrialScheduler
 from ray.tune.search import ConcurrencyLimiter, Searcher
 from rich.text import Text
 
+from backmodel.objectives import OBJECTIVES
 from sweeps.config import Budget
 from sweeps.errors import SweepError, machine_fault
 from sweeps.report.terminal import ProgressTable
@@ -24,9 +25,6 @@ from sweeps.state.plan import BasePlan, Starts
 from sweeps.state.records import Trial
 
 RETRIES = 2  # After a worker dies. Ray does not count a node that its cloud preempted.
-# Of --minutes. The rest is for choosing, testing and registering the winner, and under the
-# objective `own` for training it again.
-SEARCH_SHARE = {"unseen": 0.9, "own": 0.75}
 
 _TUNE_SWITCHES = {
     "RAY_AIR_NEW_OUTPUT": "0",  # The new one prints a banner even when asked for silence.
@@ -182,7 +180,7 @@ def _trials_left(ledger: Ledger, budget: Budget) -> int:
 
 
 def _is_out_of_time(seconds: float, ledger: Ledger, budget: Budget) -> bool:
-    share = SEARCH_SHARE[ledger.sweep.objective]
+    share = 1 - OBJECTIVES[ledger.sweep.objective].finishing_share
     return budget.minutes is not None and seconds >= 60 * budget.minutes * share
 
 

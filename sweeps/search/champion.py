@@ -38,10 +38,7 @@ class Registrar:
 
     def release(self, *, refit: bool, promote: bool) -> Release:
         tested = self._register(self._winner, self._figures())
-        # Under `own`, the winner has been trained on every label already.
-        version = (
-            self._register_refit(tested) if refit and self.plan.objective == "unseen" else tested
-        )
+        version = self._register_refit(tested) if refit else tested
         champion = self.registry.champion(self.name)
         earlier = self.ledger.sweep.release
         if earlier and (earlier.name, earlier.version) != (self.name, version):
@@ -98,7 +95,7 @@ class Registrar:
         tags = {
             "sweep": self.ledger.sweep.name,
             "checkpoint": folder.name,
-            "objective": self.plan.objective,
+            "objective": self.plan.objective.name,
             "data_fingerprint": self.plan.fingerprint,
             "example": str(self.plan.sources == (EXAMPLE,)).lower(),
             **tags,
@@ -145,6 +142,7 @@ class Registrar:
 
     def _rival(self, version: ModelVersion) -> Model:
         """A refit has seen every class, so on episodes the model that it came from stands in."""
-        if self.plan.objective == "unseen" and (tested := version.tags.get("refit_of")):
+        tested = version.tags.get("refit_of")
+        if tested and not self.plan.objective.trains_on_every_class:
             version = self.registry.resolve(f"models:/{version.name}/{tested}")
         return checkpoint.load(self.registry.fetch(version))

@@ -4,8 +4,8 @@ import time
 from collections.abc import Callable
 
 from backmodel.data.io.location import Location
-from backmodel.evaluation.validation import Split, training_part
 from backmodel.model import Model
+from backmodel.objectives import Objective
 from backmodel.phrases import counted
 from backmodel.training.distillation import with_fewer_layers
 from sweeps.runner.cluster import Resources
@@ -28,7 +28,7 @@ def with_distilled(
             if not (done := folder.beside(f"{folder.name}.done")).exists():
                 tell(f"Teaching {counted(count, 'layer')} to give the whole encoder's vectors.")
                 began = time.monotonic()
-                resources.run(_distil, start, plan.split, count, folder)
+                resources.run(_distil, start, plan.objective, count, folder)
                 (ledger.folder / "encoders").write(done.name, "")  # An object store has no rename.
                 ledger.update(seconds=ledger.sweep.seconds + time.monotonic() - began)
             distilled[count] = load(folder)
@@ -37,6 +37,6 @@ def with_distilled(
     return found
 
 
-def _distil(start: Start, split: Split, layers: int, out: Location) -> None:
+def _distil(start: Start, objective: Objective, layers: int, out: Location) -> None:
     model = start.model.with_settings(start.model.settings.replace({"layers": layers}))
-    save(with_fewer_layers(model, *training_part(start.dataset, split)), out)
+    save(with_fewer_layers(model, *objective.training_part(start.dataset)), out)

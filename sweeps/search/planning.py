@@ -5,16 +5,13 @@ from contextlib import suppress
 from dataclasses import replace
 
 from backmodel.config import EvalSpec, Settings
-from backmodel.data.holdout import RowSplit, split_rows
 from backmodel.data.io.location import Location
-from backmodel.data.splits import split_classes
 from backmodel.errors import DataError, SettingsError
-from backmodel.evaluation import held_out
 from backmodel.evaluation.dataset import Dataset
 from backmodel.evaluation.episodic import can_evaluate
-from backmodel.evaluation.validation import ObjectiveName, training_part
 from backmodel.model.methods import network_type
-from backmodel.training.schedule import Schedule
+from backmodel.objectives import OBJECTIVES, OwnLabels
+from backmodel.objectives.schedule import Schedule
 from sweeps.config import Config
 from sweeps.space import DEFAULT_SPACE, Choices, Range, default_space
 from sweeps.state.ledger import Ledger, sweep_folder
@@ -25,19 +22,17 @@ EPISODE_TEXTS = 64  # With few labels, the default range of shots rises until an
 
 
 def make_plan(
-    sources: Sequence[str], dataset: Dataset, config: Config, objective: ObjectiveName = "unseen"
+    sources: Sequence[str], dataset: Dataset, config: Config, kind: str = "unseen"
 ) -> tuple[Plan, list[str]]:
     """Also returns what the user should be told."""
-    corpus, spec, schedule = dataset.corpus, config.spec, None
+    corpus, objective = dataset.corpus, OBJECTIVES[kind].of(dataset.corpus, config.spec)
     fixed, space = dict(config.fixed), dict(config.space)
-    split = split_rows(corpus) if objective == "own" else split_classes(corpus)
-    if isinstance(split, RowSplit):
-        spec, schedule = held_out.SPEC, Schedule.of(corpus, split)
-        wider = _ranges_for_own_labels(schedule, Settings.of(fixed))
+    if isinstance(objective, OwnLabels):
+        wider = _ranges_for_own_labels(objective.schedule, Settings.of(fixed))
         space |= {name: wider[name] for name in wider.keys() & space.keys() - config.explicit}
 
-    notes = [*corpus.warnings, *split.notes]
-    part, classes = training_part(dataset, split)
+    notes = [*corpus.warnings, *objective.split.notes]
+    part, classes = objective.training_part(dataset)
     for name, limit in zip(("ways", "shots"), part.limits(classes), strict=True):
         asked = space.get(name) or fixed.get(name)
         if name in space:
@@ -49,17 +44,11 @@ def make_plan(
                 f"Clipped {name} from {asked} down to {allowed}: the training classes cannot "
                 "supply more."
             )
-    spec, changes = _common_spec(spec, replace(config, fixed=fixed).models(("method", "preset")))
+    models = replace(config, fixed=fixed).models(("method", "preset"))
+    spec, changes = _common_spec(objective.spec, models)
+    objective = replace(objective, spec=spec)
     plan = Plan(
-        tuple(sources),
-        corpus.fingerprint,
-        fixed,
-        space,
-        len(corpus),
-        split,
-        spec,
-        schedule,
-        config.prefer,
+        tuple(sources), corpus.fingerprint, fixed, space, len(corpus), objective, config.prefer
     )
     return plan, notes + changes
 
@@ -92,7 +81,9 @@ def plan_of_first_release(
     with suppress(DataError, OSError):  # Too few classes, or storage that the driver will refuse.
         plan, notes = make_plan(sources, dataset, config)
         methods = replace(config, fixed=plan.fixed).models(["method"])
-        plan = replace(plan, spec=_common_spec(config.spec, methods)[0])
+        plan = replace(
+            plan, objective=replace(plan.objective, spec=_common_spec(config.spec, methods)[0])
+        )
         ledger = Ledger.read(sweep_folder(storage, run or plan.default_name()))
         if ledger and ledger.sweep.format == 1:
             return plan, notes

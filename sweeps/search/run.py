@@ -7,7 +7,7 @@ from pathlib import Path
 from rich.console import Console
 
 from backmodel.data.holdout import load_with_holdout
-from backmodel.evaluation.validation import ObjectiveName, choose_objective
+from backmodel.objectives import choose_objective
 from backmodel.phrases import counted
 from backmodel.registry import Registry
 from infra.experiment import EXPERIMENT
@@ -39,7 +39,7 @@ def run_search(
     registry: Registry,
     console: Console,
     *,
-    objective: ObjectiveName | None,
+    objective: str | None,
     holdout: str | None,
     name: str,
     promote: bool,
@@ -49,6 +49,9 @@ def run_search(
     registry.champion(name)  # A wrong name or store is refused before any work is done.
     registry.experiment(EXPERIMENT)
     plan, starts = _plan(args, config, objective, holdout, registry.home, console)
+    if refit and plan.objective.trains_on_every_class:
+        console.print("--refit does nothing here: the winner is trained on every label anyway.")
+        refit = False
 
     with open_driver(args, plan, registry, console) as driver:
         ledger, resources, tracker = driver.ledger, driver.resources, driver.tracker
@@ -58,7 +61,7 @@ def run_search(
         verdict = _select(plan, starts, ledger, resources, console)
         start = starts[structure(plan.settings(ledger.trials[verdict.winner.trial].params))]
         run_id = tracker.patiently(tracker.sync)
-        if refit and plan.objective == "unseen":
+        if refit:
             console.print("Refitting the winner on all classes.")
         registrar = Registrar(registry, run_id, name, plan, start, ledger, verdict, resources)
         release = tracker.patiently(partial(registrar.release, refit=refit, promote=promote))
@@ -70,7 +73,7 @@ def run_search(
 def _plan(
     args: SweepArgs,
     config: Config,
-    asked: ObjectiveName | None,
+    asked: str | None,
     holdout: str | None,
     home: Path,
     console: Console,
@@ -85,8 +88,7 @@ def _plan(
         planned = plan_of_first_release(args.sources, dataset, config, args.storage, args.run)
     config, about_layers = with_layers(config, starts)
     plan, about_data = planned or make_plan(args.sources, dataset, config, objective)
-    unit = "Rows" if plan.objective == "own" else "Classes"
-    console.print(f"Read {len(corpus):,} rows. {unit}: {plan.split}.")
+    console.print(f"Read {len(corpus):,} rows. {plan.objective.unit}: {plan.objective.split}.")
     for note in (*notes, *about_data, *about_layers):
         console.print(note)
     return plan, starts
@@ -105,12 +107,8 @@ def _select(
     entries = {(trial.number, trial.best_step) for trial in finalists}
     if earlier and entries == {(each.trial, each.step) for each in earlier.finalists}:
         return earlier
-    then = (
-        "training the winner on every label, and testing it"
-        if plan.objective == "own"
-        else "testing the winner"
-    )
-    console.print(f"Scoring {counted(len(finalists), 'finalist')} on fresh data, then {then}.")
+    scored = counted(len(finalists), "finalist")
+    console.print(f"Scoring {scored} on fresh data, then finishing and testing the winner.")
     verdict = resources.run(select_winner, plan, starts, ledger.folder, finalists, earlier)
     ledger.record_verdict(verdict)
     return verdict

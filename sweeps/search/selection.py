@@ -9,20 +9,15 @@ from collections.abc import Mapping, Sequence
 from statistics import fmean, median
 from typing import Any
 
-from backmodel.config import EvalSpec
 from backmodel.data import Corpus
-from backmodel.data.holdout import RowSplit
 from backmodel.data.io.location import Location
-from backmodel.evaluation.episodic import evaluate
-from backmodel.evaluation.peers import base_of, beside_peers
 from backmodel.evaluation.result import EvalResult, paired
-from backmodel.evaluation.validation import validate
 from backmodel.model import Model
-from backmodel.training.finishing import finish, refit, refit_on_rows
+from backmodel.training.finishing import refit
 from sweeps.state.ledger import model_folder, winner_folder
 from sweeps.state.models import load, save
 from sweeps.state.plan import Plan, Start, Starts, structure
-from sweeps.state.records import Comparison, Confusion, Finalist, Gain, Metrics, Trial, Verdict
+from sweeps.state.records import Comparison, Confusion, Finalist, Metrics, Trial, Verdict
 
 TOLERANCE = 0.01  # the accuracy that `--prefer speed` may give up
 CONFUSIONS = 10
@@ -37,17 +32,15 @@ def select_winner(
 
     If `earlier` had the same winner, its test figures stand: no model is tested twice.
     """
-    spec = fresh(plan.spec, 1)
+    fresh = plan.objective.fresh()
     start_of = {t.number: starts[structure(plan.settings(t.params))] for t in trials}
     results = {
-        t.number: validate(
-            load(model_folder(folder, t)), start_of[t.number].dataset, plan.split, spec
-        )
+        t.number: fresh.validate(load(model_folder(folder, t)), start_of[t.number].dataset)
         for t in trials
     }
     winner, *others = ranked(plan, trials, results)
     start, result = start_of[winner.number], results[winner.number]
-    baseline = validate(_baseline(plan, start), start.dataset, plan.split, limited_to(spec, result))
+    baseline = fresh.limited_to(result).validate(fresh.baseline(start.model), start.dataset)
 
     if earlier and (earlier.winner.trial, earlier.winner.step) == (winner.number, winner.best_step):
         tested = {name: getattr(earlier, name) for name in ("test", "logistic", "confusions")}
@@ -87,45 +80,26 @@ def refit_winner(start: Start, winner: Location, out: Location) -> None:
     save(refit(start.model_for(model.settings), model, start.dataset), out)
 
 
-def fresh(spec: EvalSpec, round_: int) -> EvalSpec:
-    return spec.replace({"seed": spec.seed + round_})
-
-
-def limited_to(spec: EvalSpec, result: EvalResult) -> EvalSpec:
-    """`spec` without the conditions that the model behind `result` could not meet."""
-    met = [each.as_dict() for each in spec.conditions if each.name in result.accuracies]
-    return spec.replace({"conditions": met}) if met else spec
-
-
-def _baseline(plan: Plan, start: Start) -> Model:
-    return base_of(start.model) if plan.objective == "own" else start.model.frozen_baseline()
-
-
 def _finish_and_test(plan: Plan, start: Start, model: Model, out: Location) -> dict[str, Any]:
     """The `Verdict`'s fields that come from test data."""
-    split, dataset, logistic = plan.split, start.dataset, None
-    if isinstance(split, RowSplit):
-        save(model := refit_on_rows(start.model_for(model.settings), model, dataset, split), out)
-        result, baseline, peer = beside_peers(model, start.model, dataset.corpus, split)
-        logistic = _comparison(result, peer)
-    else:
-        save(model := finish(model, dataset, split.val), out)
-        result = evaluate(model, dataset, split.test, plan.spec)
-        spec = limited_to(plan.spec, result)
-        baseline = evaluate(_baseline(plan, start), dataset, split.test, spec)
-    confusions = _confusions(result, dataset.corpus)
-    return {"test": _comparison(result, baseline), "logistic": logistic, "confusions": confusions}
+    save(model := plan.objective.finish(model, start.model_for(model.settings), start.dataset), out)
+    result, baseline, logistic = plan.objective.test(model, start.model, start.dataset)
+    return {
+        "test": _comparison(result, baseline),
+        "logistic": logistic and _comparison(result, logistic),
+        "confusions": _confusions(result, start.dataset.corpus),
+    }
 
 
 def _finalist(trial: Trial, own: EvalResult, winners: EvalResult) -> Finalist:
-    ahead = Gain.of(paired(winners, own))
+    ahead = paired(winners, own)
     return Finalist(
         trial=trial.number, step=trial.best_step, metrics=Metrics.of(own), winner_ahead=ahead
     )
 
 
 def _comparison(result: EvalResult, baseline: EvalResult) -> Comparison:
-    gain = Gain.of(paired(result, baseline))
+    gain = paired(result, baseline)
     return Comparison(winner=Metrics.of(result), baseline=Metrics.of(baseline), gain=gain)
 
 

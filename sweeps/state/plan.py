@@ -13,11 +13,9 @@ from typing import Any, NamedTuple
 
 from backmodel.config import ENCODER_SETTINGS, EvalSpec, Settings
 from backmodel.data import Corpus
-from backmodel.data.holdout import RowSplit
 from backmodel.evaluation.dataset import Dataset
-from backmodel.evaluation.validation import ObjectiveName, Split
 from backmodel.model import Model
-from backmodel.training.schedule import Schedule
+from backmodel.objectives import Objective
 from sweeps.config import Config, Preference
 from sweeps.space import PAPER_POINT, Params, Space
 from sweeps.state.records import Sweep, Trial
@@ -45,8 +43,7 @@ class Assignment(NamedTuple):
 
     settings: Settings
     start: tuple[Any, ...]
-    split: Split
-    spec: EvalSpec
+    objective: Objective
     test: Callable[[Model, Dataset, EvalSpec], dict[str, float]] | None = None
 
 
@@ -105,23 +102,17 @@ class BasePlan(ABC):
 
 @dataclass(frozen=True)
 class Plan(BasePlan):
-    """The plan of a search. Under the objective `own`, it splits rows and has a schedule."""
+    """The plan of a search."""
 
     rows: int
-    split: Split
-    spec: EvalSpec
-    schedule: Schedule | None = None
+    objective: Objective
     prefer: Preference = "accuracy"
 
-    @property
-    def objective(self) -> ObjectiveName:
-        return "own" if isinstance(self.split, RowSplit) else "unseen"
-
     def scheduled(self, params: Params) -> Params:
-        return dict(self.schedule.missing({**self.fixed, **params})) if self.schedule else {}
+        return self.objective.scheduled({**self.fixed, **params})
 
     def begin(self, name: str) -> Sweep:
-        return super().begin(name).replace(objective=self.objective, prefer=self.prefer)
+        return super().begin(name).replace(objective=self.objective.name, prefer=self.prefer)
 
     def default_point(self) -> Params:
         """The paper's point, or as near to it as the space allows. It is the first trial."""
@@ -130,25 +121,17 @@ class Plan(BasePlan):
 
     def assignment(self, trial: Trial) -> Assignment:
         settings = self.settings(trial.params)
-        return Assignment(settings, structure(settings), self.split, self.spec)
+        return Assignment(settings, structure(settings), self.objective)
 
     def facts(self) -> dict[str, str]:
         facts: dict[str, Any] = {"data": f"{self.rows:,} rows with fingerprint {self.fingerprint}"}
         settings = Settings.of(self.fixed).stored()
-        if isinstance(split := self.split, RowSplit):
-            rows = f"{split} ({digest([split.train, split.val, split.test])[:8]})"
-            facts |= {"objective": "own", "rows": rows, "new_labels": len(split.new), **settings}
-            facts |= dict.fromkeys(self.scheduled({}), "by the episodes' size") | self.space
-        else:
-            facts |= {"classes": split, **settings, **self.space, **spec_facts(self.spec)}
+        facts |= {"objective": "own"} if self.objective.name == "own" else {}
+        facts |= self.objective.facts() | settings
+        facts |= dict.fromkeys(self.scheduled({}), "by the episodes' size") | self.space
         if self.prefer == "speed":
             facts["prefer"] = self.prefer
         return {name: str(value) for name, value in facts.items()}
-
-
-def spec_facts(spec: EvalSpec) -> dict[str, Any]:
-    conditions = ", ".join(condition.name for condition in spec.conditions)
-    return {f"exam.{k}": v for k, v in {**spec.as_dict(), "conditions": conditions}.items()}
 
 
 def stem(source: str) -> str:

@@ -1,14 +1,12 @@
 """What a sweep keeps about itself. These are stored as JSON, so fields are only ever added."""
 
-from typing import TYPE_CHECKING, Any, Literal, Self
+from typing import Any, Literal, Self
 
 from pydantic import BaseModel, ConfigDict, Field
 
 from backmodel.config import Settings
+from backmodel.evaluation.result import EvalResult, Gain
 from sweeps.space import Params, Space, describe
-
-if TYPE_CHECKING:
-    from backmodel.evaluation.result import EvalResult, Interval
 
 FORMAT = 2  # It adds the objective `own`, and the learning rate to the default space.
 
@@ -38,7 +36,7 @@ class Metrics(Stored):
     figures: dict[str, float] = {}
 
     @staticmethod
-    def of(result: "EvalResult") -> "Metrics":
+    def of(result: EvalResult) -> "Metrics":
         return Metrics(
             score=result.score,
             ci95=result.ci95,
@@ -48,29 +46,6 @@ class Metrics(Stored):
             examples=result.examples,
             figures=result.figures,
         )
-
-
-class Gain(Stored):
-    """How far one model is ahead of another on the same data, with a paired 95% interval."""
-
-    mean: float
-    ci95: float
-
-    @staticmethod
-    def of(interval: "Interval") -> "Gain":
-        return Gain(mean=interval.mean, ci95=interval.ci95)
-
-    @property
-    def is_win(self) -> bool:
-        return self.mean > self.ci95
-
-    @property
-    def is_clear(self) -> bool:
-        return abs(self.mean) > self.ci95
-
-    def __str__(self) -> str:
-        points = f"{100 * self.mean:+.1f} ± {100 * self.ci95:.1f} points"
-        return points if self.is_clear else f"{points}, which is within noise"
 
 
 class Validation(Metrics):
@@ -248,7 +223,7 @@ class Sweep(Stored):
     facts: dict[str, str]
     fixed: dict[str, Any]
     space: Space
-    objective: Literal["own", "unseen"] = "unseen"
+    objective: str = "unseen"
     prefer: Literal["accuracy", "speed"] = "accuracy"
     status: Literal["running", "stopped", "finished", "failed"] = "stopped"
     seconds: float = 0.0

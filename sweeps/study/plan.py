@@ -9,6 +9,7 @@ from backmodel.config import Condition, Settings
 from backmodel.data import Corpus
 from backmodel.data.splits import ClassSplit, split_classes
 from backmodel.errors import DataError
+from backmodel.objectives import UnseenClasses
 from backmodel.phrases import listed
 from sweeps.space import Params, describe
 from sweeps.state.plan import (
@@ -17,7 +18,6 @@ from sweeps.state.plan import (
     Starts,
     digest,
     make_start,
-    spec_facts,
     stem,
     structure,
 )
@@ -68,7 +68,7 @@ class StudyPlan(BasePlan):
         if shots := trial.cell.shots:
             spec = spec.replace({"conditions": [Condition(shots=shots, use_names=False)]})
         start = trial.cell.data, *structure(settings)
-        return Assignment(settings, start, data.split, spec, data.evaluator)
+        return Assignment(settings, start, UnseenClasses(data.split, spec), data.evaluator)
 
     def begin(self, name: str) -> Sweep:
         layout = self.config.layout.replace(trials_a_seed=len(self.cells))
@@ -83,7 +83,7 @@ class StudyPlan(BasePlan):
             "rows": len(rows),
             **{f"row.{number}": row for number, row in enumerate(rows, 1)},
             "each_of_shots": list(config.shots),
-            **spec_facts(config.spec),
+            **config.spec.facts(),
             **{f"test.{name}": value for name, value in config.protocol.as_dict().items()},
             "trees": digest(config.trees)[:16] if config.trees else "none",
         }

@@ -12,8 +12,8 @@ from backmodel.evaluation import held_out
 from backmodel.evaluation.dataset import Dataset
 from backmodel.evaluation.peers import base_of
 from backmodel.evaluation.result import EvalResult, paired
-from backmodel.evaluation.validation import choose_objective, validate
 from backmodel.model import Model
+from backmodel.objectives import OwnLabels, choose_objective
 from backmodel.records import Text
 
 
@@ -24,7 +24,7 @@ def rows(rows_file):
 
 def test_a_trials_score_is_what_its_served_task_gets(rows, tiny_settings):
     model, split = Model.create(Settings.of(tiny_settings)), split_rows(rows)
-    result = validate(model, Dataset.build(rows, model.tokenizer), split, held_out.SPEC)
+    result = OwnLabels.of(rows).validate(model, Dataset.build(rows, model.tokenizer))
 
     task, served = held_out.task_for_validation(rows, split), Classifier(base_of(model))
     for shots in (0, 5):

@@ -7,14 +7,13 @@ from torch.testing import assert_close
 
 from backmodel import Classifier
 from backmodel.config import EvalSpec, Settings
-from backmodel.data.splits import split_classes
 from backmodel.errors import SettingsError
 from backmodel.evaluation.dataset import Dataset
 from backmodel.model import Model
 from backmodel.model import checkpoint as checkpoints
 from backmodel.nn.encoders.entities import fenced
+from backmodel.objectives import UnseenClasses
 from backmodel.records import Text
-from backmodel.training.loop import train
 
 LABELS = ["card_arrival", "WeatherForecast", "recipes/desserts"]
 
@@ -40,7 +39,7 @@ def test_only_the_tuned_preset_moves_the_encoder(start, corpus, tmp_path, preset
         now.to(progress._learner._model.device)
 
     spec = EvalSpec(episodes=2, texts=4, queries=6)
-    trained = train(model, dataset, split_classes(corpus), spec=spec, callback=compare)
+    trained = UnseenClasses.of(corpus, spec).train(model, dataset, callback=compare)
     assert moved == [False, preset == "tuned"]
     checkpoints.save(trained, tmp_path)
     request = ["my card is late"], [("no card yet", "card"), ("will it rain", "weather")]

@@ -83,8 +83,8 @@ def test_arr_counts_words_in_training_classes_other_than_the_episodes():
     corpus = Corpus([Text(label) for label in labels], labels)
     learner = Learner(model, Dataset.build(corpus, model.tokenizer), labels[:3])
     learner.step(1)
-    (other,) = set(labels[:3]) - set(learner.objective.episode(1).classes)
-    assert learner.objective.model.network.frequencies.nonzero().tolist() == [[int(other)]]
+    (other,) = set(labels[:3]) - set(learner.criterion.episode(1).classes)
+    assert learner.criterion.model.network.frequencies.nonzero().tolist() == [[int(other)]]
     assert learner.averaged.network.frequencies[11:15].tolist() == pytest.approx([1 / 3] * 3 + [0])
 
 
@@ -106,7 +106,7 @@ def test_ft_trains_on_all_classes_under_a_head_that_is_not_kept(corpus, tiny_set
     classes = list(corpus.rows_by_label)
     learner = Learner(model, Dataset.build(corpus, model.tokenizer), classes)
     assert learner.step(1)[0] == pytest.approx(np.log(len(classes)))
-    assert learner.objective.aux_params["head"].any()
+    assert learner.criterion.aux_params["head"].any()
     assert learner.averaged.network.state_dict().keys() == model.network.state_dict().keys()
 
 

@@ -13,10 +13,10 @@ from backmodel.evaluation.dataset import Dataset
 from backmodel.evaluation.episodic import evaluate
 from backmodel.evaluation.result import paired
 from backmodel.model import Model, checkpoint
+from backmodel.objectives import UnseenClasses
 from backmodel.records import Text
 from backmodel.training.finishing import refit
 from backmodel.training.learner import Learner
-from backmodel.training.loop import train
 from tests.conftest import TOPICS, topic_words
 
 PAPER = {"preset": "paper", "hidden": 16, "learning_rate": 0.1, "averaging": 0}
@@ -129,7 +129,7 @@ def test_spans_tell_apart_relations_with_the_same_words(tiny_settings):
     for entities in (False, True):
         model = Model.create(Settings.of(tiny_settings), entities=entities)
         dataset, split = Dataset.build(corpus, model.tokenizer), split_classes(corpus)
-        model = train(model, dataset, split, spec=EvalSpec(episodes=6, ways=5))
+        model = UnseenClasses(split, EvalSpec(episodes=6, ways=5)).train(model, dataset)
         accuracy[entities] = model.record.validation
     assert accuracy[False] < 0.4 < 0.6 < accuracy[True]
 

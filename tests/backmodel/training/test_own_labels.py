@@ -6,13 +6,12 @@ import torch
 from backmodel.config import Settings
 from backmodel.data import Corpus, load_corpus
 from backmodel.data.holdout import split_rows
-from backmodel.evaluation import held_out
 from backmodel.evaluation.dataset import Dataset
 from backmodel.model import Model, text_hash
+from backmodel.objectives import OwnLabels
+from backmodel.objectives.schedule import Schedule
 from backmodel.training.finishing import refit_on_rows
 from backmodel.training.learner import Learner
-from backmodel.training.loop import train
-from backmodel.training.schedule import Schedule
 
 
 @pytest.fixture(scope="module")
@@ -27,7 +26,7 @@ def dataset(rows_file, start):
 
 def test_a_trial_sees_no_new_label_and_the_refit_all_but_the_test_rows(start, dataset):
     corpus, split = dataset.corpus, split_rows(dataset.corpus)
-    trial = train(start, dataset, split, spec=held_out.SPEC)
+    trial = OwnLabels.of(corpus).train(start, dataset)
     assert set(trial.record.training_classes) == corpus.rows_by_label.keys() - set(split.new)
 
     trial = replace(trial, record=replace(trial.record, step=10))
@@ -40,23 +39,20 @@ def test_a_trial_sees_no_new_label_and_the_refit_all_but_the_test_rows(start, da
 
 
 def test_test_rows_have_no_effect_on_the_model(start, dataset):
-    split = split_rows(dataset.corpus)
+    own = OwnLabels.of(dataset.corpus)
     texts = list(dataset.corpus.texts)
-    for row in split.test:
+    for row in own.split.test:
         texts[row] = texts[0]._replace(text="the weather")
     other = Dataset.build(replace(dataset.corpus, texts=texts), start.tokenizer)
-    models = [
-        refit_on_rows(start, train(start, each, split, spec=held_out.SPEC), each, split)
-        for each in (dataset, other)
-    ]
+    models = [own.finish(own.train(start, each), start, each) for each in (dataset, other)]
     assert len({(model.version, model.calibration) for model in models}) == 1
 
 
 def test_a_known_first_validation_is_not_repeated(start, dataset):
-    split, seen = split_rows(dataset.corpus), []
-    note = {"spec": held_out.SPEC, "callback": lambda it: seen.append(it.result), "steps": 0}
-    train(start, dataset, split, **note)
-    train(start, dataset, split, **note, untrained=seen[0])
+    own, seen = OwnLabels.of(dataset.corpus), []
+    note = {"callback": lambda it: seen.append(it.result), "steps": 0}
+    own.train(start, dataset, **note)
+    own.train(start, dataset, **note, untrained=seen[0])
     assert seen[1] is seen[0]
 
 
@@ -65,7 +61,7 @@ def test_a_querys_other_label_is_not_a_wrong_answer(start, dataset):
     corpus = Corpus([*texts, *texts], ["billing"] * 4 + ["taxes"] * 4)
     model = start.with_settings(start.settings.replace({"lambda": 0}))
     learner = Learner(model, Dataset.build(corpus, model.tokenizer), ["billing", "taxes"])
-    assert learner.objective.loss(1, torch.Generator())[0] == 0
+    assert learner.criterion.loss(1, torch.Generator())[0] == 0
 
 
 def test_large_and_small_episodes_read_as_many_tokens_unless_steps_are_set():

@@ -5,9 +5,10 @@ from collections import Counter
 import numpy as np
 import pytest
 
+from backmodel.evaluation.result import Gain
 from sweeps.report import render
 from sweeps.report.search import draw_search
-from sweeps.state.records import Comparison, Confusion, Finalist, Gain, Metrics, Release, Verdict
+from sweeps.state.records import Comparison, Confusion, Finalist, Metrics, Release, Verdict
 from tests.sweeps.browser import browse, needs_chromium
 from tests.sweeps.user import make_trial
 

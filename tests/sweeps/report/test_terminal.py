@@ -3,10 +3,10 @@ import io
 import pytest
 from rich.console import Console
 
+from backmodel.evaluation.result import Gain
 from sweeps.config import Budget
 from sweeps.report.forecast import FINAL_EVALUATIONS, seconds_left
 from sweeps.report.terminal import ProgressTable
-from sweeps.state.records import Gain
 from tests.sweeps.user import make_trial
 
 

@@ -8,7 +8,6 @@ import pytest
 import torch
 
 from backmodel.config import Settings
-from backmodel.training.loop import train
 from tests import stack
 from tests.sweeps.user import LONG, User, finish, midway, write_config
 
@@ -57,11 +56,9 @@ def unbroken_curve(user, planned):
     threads = torch.get_num_threads()
     torch.set_num_threads(1)  # As in a trial. More threads add numbers up in another order.
     try:
-        train(
+        plan.objective.train(
             start.model.with_settings(settings),
             start.dataset,
-            plan.split,
-            spec=plan.spec,
             callback=lambda progress: progress.result and scores.append(progress.result.score),
         )
     finally:

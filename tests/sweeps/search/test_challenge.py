@@ -66,7 +66,7 @@ def test_only_a_clear_gain_wins(compare, good, poor):
 
 
 def test_rows_that_the_champion_trained_on_do_not_count(compare, good, poor, start, plan):
-    texts = list(dict.fromkeys(start.dataset.corpus.take(plan.split.test).texts))
+    texts = list(dict.fromkeys(start.dataset.corpus.take(plan.objective.split.test).texts))
     seen = frozenset(map(text_hash, texts[30:]))
     assert "on 30 test rows that neither" in compare(good, replace(poor, trained_texts=seen))[1]
     everything = frozenset(map(text_hash, texts))

@@ -12,7 +12,7 @@ from backmodel.registry import Registry
 from sweeps.runner.cluster import Resources
 from sweeps.runner.tracking import Tracker
 from sweeps.search.champion import Registrar
-from sweeps.search.selection import fresh, save, select_winner
+from sweeps.search.selection import save, select_winner
 from sweeps.state.ledger import Ledger, model_folder
 from tests.sweeps.user import make_trial
 
@@ -71,14 +71,16 @@ def test_fresh_episodes_overrule_a_lucky_score(selected, planned, strong, weak):
     plan, ledger = selected("a", strong, weak)
     verdict, [start] = ledger.sweep.verdict, planned[1].values()
     assert (ledger.ranked()[0].number, verdict.winner.trial) == (1, 0)
-    on_fresh = evaluate(strong, start.dataset, plan.split.val, fresh(plan.spec, 1))
+    on_fresh = evaluate(
+        strong, start.dataset, plan.objective.split.val, plan.objective.fresh().spec
+    )
     assert verdict.winner.metrics.score == on_fresh.score
     assert verdict.finalists[1].winner_ahead.is_clear
     assert (
         verdict.test.winner.score
-        == evaluate(strong, start.dataset, plan.split.test, plan.spec).score
+        == evaluate(strong, start.dataset, plan.objective.split.test, plan.objective.spec).score
     )
-    assert {each.true for each in verdict.confusions} <= set(plan.split.test)
+    assert {each.true for each in verdict.confusions} <= set(plan.objective.split.test)
 
 
 def test_a_winner_that_wins_again_is_not_tested_again(selected, planned, strong):
@@ -117,11 +119,11 @@ def test_a_winner_that_serves_fewer_routes_does_not_replace_it(selected, release
 
 
 def test_fixed_ways_neither_replace_a_champion_of_any_ways_nor_break_a_duel(
-    selected, release, registry, weak
+    selected, release, registry, weak, plan
 ):
     maml, proto = (weak.settings.replace({"method": m, "ways": 4}) for m in ("maml", "proto"))
     maml, proto = (replace(Model.create(s), record=weak.record) for s in (maml, proto))
-    narrow = {"spec": EvalSpec(ways=4, episodes=4)}
+    narrow = {"objective": replace(plan.objective, spec=EvalSpec(ways=4, episodes=4))}
     release(selected("a", maml, **narrow))
     second = release(selected("b", proto))
     assert second.reason.startswith("against version 1 it scores")

@@ -88,7 +88,10 @@ def test_the_registered_winner_reproduces_its_validation_score(swept, files, pla
     version = user.registry.resolve(f"models:/back/{result['model']['version']}")
     model, corpus = checkpoint.load(user.registry.fetch(version)), load_corpus(files)
     metrics = evaluate(
-        model, Dataset.build(corpus, model.tokenizer), split_classes(corpus).val, plan.spec
+        model,
+        Dataset.build(corpus, model.tokenizer),
+        split_classes(corpus).val,
+        plan.objective.spec,
     )
     assert metrics.score == result["winner"]["score"] == float(version.tags["validation_score"])
 

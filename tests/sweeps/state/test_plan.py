@@ -86,14 +86,14 @@ def test_two_labels_can_be_swept_with_more_shots(planned):
 
 def test_searched_presets_are_all_scored_alike(planned, tmp_path):
     plan, notes = plan_of(planned, tmp_path, {"preset": ["tuned", "paper"]})
-    assert [condition.shots for condition in plan.spec.conditions] == [1, 5, 1]
+    assert [condition.shots for condition in plan.objective.spec.conditions] == [1, 5, 1]
     assert "what every model can do" in notes[-1]
 
 
 def test_searched_methods_are_all_scored_alike(planned, tmp_path):
     plan, notes = plan_of(planned, tmp_path, {"method": ["back", "maml"]})
-    assert (plan.spec.ways, plan.settings({"method": "maml"}).ways) == (5, 5)
-    assert [condition.shots for condition in plan.spec.conditions] == [1, 5, 1]
+    assert (plan.objective.spec.ways, plan.settings({"method": "maml"}).ways) == (5, 5)
+    assert [condition.shots for condition in plan.objective.spec.conditions] == [1, 5, 1]
     assert "maml has a fixed number of ways" in notes[-2]
     with pytest.raises(SettingsError, match="Sweep them apart"):
         plan_of(planned, tmp_path, {"method": ["rr", "relatedness-1"]})

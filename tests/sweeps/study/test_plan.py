@@ -34,7 +34,7 @@ def test_the_papers_configs_have_a_trial_for_each_cell_and_seed(plan_of, name, r
     assert {each.start for each in assignments} == starts.keys()
     assert len(starts) == 2, "methods share an encoder and its tokens"
     for each in assignments:
-        assert [(c.shots, c.use_names) for c in each.spec.conditions] == [
+        assert [(c.shots, c.use_names) for c in each.objective.spec.conditions] == [
             (each.settings.shots, False)
         ]
 

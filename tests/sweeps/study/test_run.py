@@ -50,7 +50,7 @@ Diverges = {{ settings = {{ learning_rate = 1e30 }} }}
 def studied(head, corpus_file, vectors_file, tmp_path_factory):
     """One seed, then extended to two. Returns the user, the first output and the last figures."""
     folder = tmp_path_factory.mktemp("study")
-    tree = "".join(f"{topic} = {topic_words(topic)[1:3]}\n" for topic in TOPICS)
+    tree = "".join(f'"{topic}" = {topic_words(topic)[1:3]}\n' for topic in TOPICS)
     text = STUDY.format(encoder=json.dumps(str(vectors_file)), markup=MARKUP) + tree
     (folder / "study.toml").write_text(text)
     other = shutil.copy(corpus_file, folder / "other.csv")

@@ -20,7 +20,7 @@ from backmodel.nn.tensors import Encoded, to_device
 PAPER_QUERIES = 5  # by default: in all for BACK, and of each class for its competitors
 
 
-class Objective(ABC):
+class Criterion(ABC):
     """A step's data depends on the seed and the step's number alone, so training can resume.
 
     Attributes:
@@ -43,7 +43,7 @@ class Objective(ABC):
         return self.model.encode(self.dataset.tokens.take(texts, first_window=True), mixed=True)
 
 
-class Episodes(Objective):
+class Episodes(Criterion):
     """Cross-entropy on an episode's queries, and for BACK the margin loss (Eq. 20)."""
 
     def __init__(self, model: Model, dataset: Dataset, classes: Sequence[str]) -> None:

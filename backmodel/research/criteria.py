@@ -14,7 +14,7 @@ from backmodel.research.arr import AttentiveRidge
 from backmodel.research.competitor import ADDED_RATE, Competitor
 from backmodel.research.pairs import PairSampler
 from backmodel.research.relatedness import Relatedness
-from backmodel.training.objectives import Episodes, Objective
+from backmodel.training.criteria import Criterion, Episodes
 
 BATCH = 64  # texts, where there are no episodes
 
@@ -53,7 +53,7 @@ class CountedEpisodes(Episodes):
         self._frequencies.copy_(to_device(self.model.device, frequencies))
 
 
-class Classes(Objective):
+class Classes(Criterion):
     """Ordinary supervised learning of all the training classes, under a head that is not kept."""
 
     def __init__(self, model: Model, dataset: Dataset, classes: Sequence[str]) -> None:
@@ -79,7 +79,7 @@ class Classes(Objective):
         return cross_entropy(logits, to_device(self.model.device, targets)), BATCH
 
 
-class Pairs(Objective):
+class Pairs(Criterion):
     """Binary cross-entropy on texts with labels: half of them true, and half unrelated."""
 
     def __init__(self, model: Model, dataset: Dataset, classes: Sequence[str]) -> None:
