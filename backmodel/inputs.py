@@ -5,6 +5,7 @@ from numbers import Integral
 from typing import Any
 
 from backmodel.errors import InputError
+from backmodel.phrases import normalised, trimmed
 from backmodel.records import Example, Label, Span, Text
 
 TextLike = str | Text | Mapping[str, Any]
@@ -31,6 +32,11 @@ def as_labels(labels: Iterable[LabelLike]) -> list[Label]:
         if found.setdefault(label.name, label) != label:
             raise InputError(field, f"{label.name!r} is given twice, differently. Give it once.")
     return list(found.values())
+
+
+def as_name(name: Any, field: str) -> str:
+    """A label's name, tidied as a file's reader tidies it, so that `"billing "` is `billing`."""
+    return _string(trimmed(normalised("NFC", name)) if isinstance(name, str) else name, field)
 
 
 def _items(values: Any, field: str) -> list[tuple[str, Any]]:
@@ -92,17 +98,17 @@ def _examples(value: Any, field: str) -> list[Example]:
             raise InputError(field, "expected (text, label), or a mapping with those two keys.")
     checked, field = _text(text, field), f"{field}.label"
     if not isinstance(label, list | tuple | set):
-        return [Example(checked, _string(label, field))]
+        return [Example(checked, as_name(label, field))]
     if not label:
         raise InputError(field, "the list is empty. Give a label, or leave the example out.")
-    return [Example(checked, _string(each, where)) for where, each in _items(label, field)]
+    return [Example(checked, as_name(each, where)) for where, each in _items(label, field)]
 
 
 def _label(value: Any, field: str) -> Label:
     if isinstance(value, Label):
         value = value._asdict()
     if not isinstance(value, Mapping):
-        return Label(_string(value, field))
+        return Label(as_name(value, field))
     _keys(value, field, Label._fields)
     description = value.get("description")
     blank = description is None or (isinstance(description, str) and not description.strip())
@@ -110,7 +116,7 @@ def _label(value: Any, field: str) -> Label:
     if (catch_all := value.get("catch_all")) not in (None, True, False):
         raise InputError(f"{field}.catch_all", f"expected true or false, and got {catch_all!r}.")
     return Label(
-        _string(value.get("name"), f"{field}.name"),
+        as_name(value.get("name"), f"{field}.name"),
         None if blank else _string(description, f"{field}.description"),
         tuple(_string(word, where) for where, word in related),
         catch_all,

@@ -21,7 +21,11 @@ def tidy(string: str) -> str:
     """Without the differences that cannot be seen: space at the ends, and how accents are coded."""
     if string.isascii():
         return string.strip()
-    return unicodedata.normalize("NFC", string).strip().strip("\ufeff\u200b").strip()
+    return trimmed(unicodedata.normalize("NFC", string))
+
+
+def trimmed(string: str) -> str:
+    return string.strip().strip("\ufeff\u200b").strip()
 
 
 def plain(text: str) -> str:

@@ -17,6 +17,7 @@ from backmodel.classifier import Classifier
 from backmodel.config import Device
 from backmodel.errors import InputError
 from backmodel.inference.arguments import Texts, as_texts
+from backmodel.inputs import as_name
 from backmodel.records import Text
 
 __all__ = ["BackClassifier"]
@@ -29,7 +30,8 @@ class BackClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
     `Classifier.load` and `prepare`. Names count only when the classes are strings.
 
     Attributes:
-        classes_: The classes, sorted, in the type that they came in.
+        classes_: The classes, sorted, in the type that they came in. Of spellings that are one
+            label, such as "billing" and "billing ", it has one.
         task_: The prepared `Task`.
     """
 
@@ -69,7 +71,7 @@ class BackClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         """[texts, classes], in the order of `classes_`."""
         check_is_fitted(self)
         scores = self.task_.scores(X)
-        places = {str(label): place for place, label in enumerate(self.classes_)}
+        places = {_name(label): place for place, label in enumerate(self.classes_)}
         probabilities = np.zeros((len(scores), len(places)))
         probabilities[:, [places[label] for label in self.task_.labels]] = scores
         return probabilities
@@ -86,7 +88,7 @@ class BackClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
             use_names=named,
             clean=self.clean,
         )
-        self.classes_, self._texts, self._labels = found, texts, labels
+        self.classes_, self._texts, self._labels = _one_spelling(found), texts, labels
         return self
 
     def __sklearn_tags__(self) -> Tags:
@@ -94,6 +96,16 @@ class BackClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         tags.input_tags.string = tags.input_tags.one_d_array = True
         tags.input_tags.two_d_array = False
         return tags
+
+
+def _name(label: Any) -> str:
+    return as_name(str(label), "y")
+
+
+def _one_spelling(classes: NDArray[Any]) -> NDArray[Any]:
+    """The task's own, if `y` has it. Predictions must be values of `y`, to be compared with it."""
+    kept = {_name(it): it for it in sorted(classes, key=lambda it: str(it) == _name(it))}
+    return classes[np.isin(classes, list(kept.values()))]
 
 
 def _checked(X: Texts, y: ArrayLike) -> tuple[list[Text], NDArray[Any]]:

@@ -14,6 +14,7 @@ from backmodel.data.io.columns import Columns, ReadOptions, find_columns
 from backmodel.data.io.descriptions import is_about_labels, labels_beside
 from backmodel.data.io.files import File
 from backmodel.data.io.formats import READERS, open_table
+from backmodel.data.io.formats.dialogflow import is_phrases
 from backmodel.data.io.table import Place, Table
 from backmodel.errors import DataError
 from backmodel.phrases import counted, listed
@@ -68,6 +69,8 @@ def read_source(
 def _tables_in(folder: File) -> list[File]:
     """The files of a folder such as `train.csv` and `test.csv`; none if it has class folders."""
     contents = folder.contents() if folder.location.is_folder() else {}
+    if phrases := list(filter(is_phrases, contents.values())):
+        return phrases
     if any(len(path.parts) > 1 and file.format not in READERS for path, file in contents.items()):
         return []
     return [f for f in contents.values() if f.format in READERS and not is_about_labels(f)]

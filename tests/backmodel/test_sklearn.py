@@ -42,6 +42,15 @@ def test_labels_come_back_as_they_came(checkpoint, rows, classes):
     assert fitted.classes_.tolist() == sorted(classes)
 
 
+@pytest.mark.parametrize(
+    ("spellings", "kept"), [([" billing", "billing"], "billing"), ([" billing"] * 2, " billing")]
+)
+def test_spellings_of_one_label_are_one_class_that_y_has(checkpoint, rows, spellings, kept):
+    fitted = BackClassifier(checkpoint).fit(rows.text[:40], spellings * 10 + ["shipping "] * 20)
+    assert fitted.classes_.tolist() == [kept, "shipping "]
+    assert fitted.predict(rows.text[:40]).tolist() == [kept] * 20 + ["shipping "] * 20
+
+
 def test_partial_fit_takes_new_classes(checkpoint, rows):
     grown = BackClassifier(checkpoint).partial_fit(rows.text[:30], rows.label[:30])
     grown.partial_fit(rows.text[30:], rows.label[30:])

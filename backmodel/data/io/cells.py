@@ -17,6 +17,7 @@ _SPLIT_NAMES = {
     **dict.fromkeys(("val", "valid", "validation", "dev", "development"), "val"),
     **dict.fromkeys(("test", "testing"), "test"),
 }
+_WORDS = ("text", "utterance", "content", "value", "parts", "data")
 
 
 def string_of(cell: Any) -> str:
@@ -69,6 +70,18 @@ def text_of(cells: Cells, columns: Columns) -> Text:
         return Text(tidy(first))
     parts = (tidy(_joined(cells.get(column))) for column in columns.texts)
     return Text("\n".join(filter(None, parts)))
+
+
+def words_in(item: Any) -> Any:
+    """The string that a phrase or a chat's turn holds, or else the item as it is.
+
+    Tools wrap it in an object, or cut it into parts to mark entities and pictures.
+    """
+    if isinstance(item, list) and all(isinstance(part, dict) for part in item):
+        return "".join(it for it in map(words_in, item) if isinstance(it, str))
+    if isinstance(item, dict):
+        return next((words_in(item[key]) for key in _WORDS if item.get(key) is not None), item)
+    return item
 
 
 def _joined(cell: Any) -> str:

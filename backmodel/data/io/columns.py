@@ -135,6 +135,11 @@ def recognised(names: Sequence[str], options: ReadOptions) -> int:
     return sum(not keys.isdisjoint(map(_key, wanted)) for wanted in (texts, labels))
 
 
+def is_main_text(name: str, options: ReadOptions) -> bool:
+    """Whether `name` was asked for as the text, or is a first choice if none was."""
+    return _key(name) in map(_key, options.text_columns or _TEXT.usual)
+
+
 def usual_columns(names: Sequence[str]) -> tuple[list[str], list[str]]:
     """Those of `names` that could be the text, and those that could be the label."""
     texts, labels = (_matching(names, role.usual, role.unusual) for role in (_TEXT, _LABEL))

@@ -40,7 +40,7 @@ class Location:
         return Location(self.root, (*self.parts, name))
 
     def beside(self, name: str) -> "Location":
-        return Location(self.root, (*self.parts[:-1], name) if self.parts else ("..", name))
+        return self / ".." / name
 
     def __str__(self) -> str:
         # Built from the path, not from `root`, which may hold keys.

@@ -4,10 +4,15 @@ A mapping returns None for a table that is not of its shape.
 """
 
 from backmodel.data.io.columns import ReadOptions
-from backmodel.data.io.exports import example_lists, label_cells, label_columns, tools
+from backmodel.data.io.exports import chats, example_lists, label_cells, label_columns, tools
 from backmodel.data.io.table import Table
 
-_OF_TEXTS = (tools.label_studio, tools.spacy_corpus, example_lists.one_row_each)
+_OF_TEXTS = (
+    tools.label_studio,
+    tools.spacy_corpus,
+    chats.conversations,
+    example_lists.one_row_each,
+)
 _OF_LABELS = (
     tools.prodigy,
     tools.spacy_cats,

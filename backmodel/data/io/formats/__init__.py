@@ -7,11 +7,13 @@ from functools import partial
 from backmodel.data.io.columns import ReadOptions
 from backmodel.data.io.exports import plain_table
 from backmodel.data.io.files import File
+from backmodel.data.io.formats import mail
 from backmodel.data.io.formats.delimited import read_delimited
+from backmodel.data.io.formats.dialogflow import is_phrases, read_phrases
 from backmodel.data.io.formats.fasttext import is_fasttext, read_fasttext
 from backmodel.data.io.formats.json_records import read_json
 from backmodel.data.io.formats.parquet import read_parquet
-from backmodel.data.io.formats.plain import read_folder, read_lines
+from backmodel.data.io.formats.plain import read_documents, read_lines
 from backmodel.data.io.formats.rasa import read_rasa
 from backmodel.data.io.formats.workbook import read_workbook
 from backmodel.data.io.table import Row, Table, characters_in
@@ -37,13 +39,14 @@ def open_table(file: File, options: ReadOptions, *, labelled: bool = True) -> Ta
     Labelled rows will all be held in memory, so there is a limit to their number and size.
     """
     read = _reader_of(file, options, labelled)
-    if labelled and read is not read_folder:
+    is_folder = file.location.is_folder()
+    if labelled and not is_folder:
         file.check_size()
     table = read(file, options)
     if len(table.columns) > MAX_COLUMNS.value:
         raise MAX_COLUMNS.error(f"{file.name} has")
     table = _limited(table) if labelled else table
-    if read is read_folder or (plain := plain_table(table, options, labelled=labelled)) is table:
+    if is_folder or (plain := plain_table(table, options, labelled=labelled)) is table:
         return table
     return _limited(plain) if labelled else plain  # One record may have become many rows.
 
@@ -71,8 +74,10 @@ def _reader_of(file: File, options: ReadOptions, labelled: bool) -> Reader:
             f"{file.name} is a pipe or a device, which cannot be read twice. Save it as a file, "
             "or pipe texts to `backmodel classify -`."
         )
-    if file.location.is_folder():
-        return read_folder
+    if file.location.is_folder() or file.format in mail.FORMATS:
+        return partial(read_documents, labelled=labelled)
+    if is_phrases(file):
+        return read_phrases
     if file.format in ("yml", "yaml"):
         return read_rasa
     if file.format not in READERS and options.header and is_fasttext(file, options):
@@ -81,9 +86,9 @@ def _reader_of(file: File, options: ReadOptions, labelled: bool) -> Reader:
         # Labelled text is what spreadsheets save as "Text (tab delimited)".
         return read_delimited if labelled else read_lines
     if file.format not in READERS:
-        extensions = ", ".join(f".{format}" for format in READERS)
+        extensions = ", ".join(f".{format}" for format in (*READERS, *mail.FORMATS))
         raise DataError(
             f"{file.name} is in no known format. Save it as one of {extensions} or .txt, "
-            "gzipped or not."
+            "gzipped or not. If it is an archive, unpack it and give the folder."
         )
     return READERS[file.format]

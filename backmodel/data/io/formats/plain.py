@@ -1,16 +1,17 @@
-"""Plain text: one text a line, or one text a file."""
+"""Plain text: one text a line, or one text a file or a mail."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import PurePosixPath
 
 from backmodel.data.io.cells import split_named
 from backmodel.data.io.columns import ReadOptions
 from backmodel.data.io.files import File
-from backmodel.data.io.table import Row, Table
+from backmodel.data.io.formats import mail
+from backmodel.data.io.table import Cells, Row, Table
 from backmodel.limits import MAX_LINE
 from backmodel.phrases import counted, listed
 
-_TEXT_FORMATS = ("txt", "text", "md", "eml", "")
+_FORMATS = ("txt", "text", "md", "", *mail.FORMATS)
 
 
 def read_lines(file: File, options: ReadOptions) -> Table:
@@ -22,32 +23,49 @@ def read_lines(file: File, options: ReadOptions) -> Table:
     return Table(file.name, ["text"], rows, "line")
 
 
-def read_folder(folder: File, options: ReadOptions) -> Table:
-    """Each file is a text, and its folder is its label: `LABEL/FILE` or `SPLIT/LABEL/FILE`."""
-    contents = folder.contents()
-    files = {path: file for path, file in contents.items() if file.format in _TEXT_FORMATS}
+def read_documents(source: File, options: ReadOptions, *, labelled: bool) -> Table:
+    """Each file or mail is a text, and its folder is its label: `LABEL/FILE` or `SPLIT/LABEL/FILE`.
+
+    `source` is such a folder, or one file of mail.
+    """
+    is_folder = source.location.is_folder()
+    contents = source.contents() if is_folder else {PurePosixPath(source.location.name): source}
+    files = {path: file for path, file in contents.items() if file.format in _FORMATS}
+    said = {path: _said_by(path, it) if is_folder or labelled else {} for path, it in files.items()}
 
     def rows() -> Iterator[Row]:
-        limit = MAX_LINE.value
         for path, file in files.items():
-            with file.text(options.encoding) as stream:
-                text = stream.read(limit + 1)
-            if len(text) > limit:
-                raise MAX_LINE.error(f"{file.name} is one text of")
-            yield str(path), {"file": str(path), "text": text, **_said_by(path)}
+            for number, cells in enumerate(_documents(file, options), 1):
+                place = f"{path}, message {number}" if file.format == "mbox" else str(path)
+                yield place, {"file": str(path), **cells, **said[path]}
 
     notes = []
     if others := [str(path) for path in contents if path not in files]:
         skipped = counted(len(others), "file")
         notes.append(
-            f"{folder.name}: skipped {skipped} of other kinds than text: {listed(others)}."
+            f"{source.name}: skipped {skipped} of other kinds than text: {listed(others)}."
         )
-    said = dict.fromkeys(column for path in files for column in _said_by(path))
-    return Table(folder.name, ["file", "text", *said] if files else [], rows, "file", notes)
+    headers = mail.COLUMNS if any(it.format in mail.FORMATS for it in files.values()) else ()
+    columns = ["file", "text", *{name: None for it in said.values() for name in it}, *headers]
+    return Table(source.name, columns if files else [], rows, "file", notes)
 
 
-def _said_by(path: PurePosixPath) -> dict[str, str]:
+def _documents(file: File, options: ReadOptions) -> Iterable[Cells]:
+    if file.format in mail.FORMATS:
+        return mail.read_mail(file, options)
+    limit = MAX_LINE.value
+    with file.text(options.encoding) as stream:
+        text = stream.read(limit + 1)
+    if len(text) > limit:
+        raise MAX_LINE.error(f"{file.name} is one text of")
+    return [{"text": text}]
+
+
+def _said_by(path: PurePosixPath, file: File) -> dict[str, str]:
+    """A mailbox is itself a folder of mail, unless it lies in a label's."""
     folders = path.parent.parts
+    if file.format == "mbox" and all(map(split_named, folders)):
+        folders = (*folders, file.stem)
     if len(folders) > 1 and split_named(folders[0]):
         return {"label": "/".join(folders[1:]), "split": folders[0]}
     return {"label": "/".join(folders)} if folders else {}

@@ -15,6 +15,7 @@ from backmodel.data.io.files import File
 from backmodel.data.io.unlabelled import Unlabelled
 from backmodel.data.io.writing import WRITERS
 from backmodel.errors import DataError
+from tests.backmodel.data.io.test_mail import mail, mbox
 from tests.backmodel.data.samples import FORMATS, save, write
 
 SCALE = int(os.environ.get("FUZZ_SCALE", "1"))
@@ -25,8 +26,26 @@ PIECES = [
 KEYS = [
     *("text", "label", "split", "head", "tail", "tokens", "h", "t", "train", "oos_test", ""),
     *("head_start", "head_end", "tail_start", "tail_end", "name", "related", "description"),
+    *("examples", "role", "content", "parts"),
 ]
-ATOMS = ["", " ", "a", "b c", "test", "\ud83d", "\0", 0, 1, -1, 1.5, 10**400, 1e999, True, None]
+ATOMS = [
+    "",
+    " ",
+    "a",
+    "b c",
+    "user",
+    "test",
+    "\ud83d",
+    "\0",
+    0,
+    1,
+    -1,
+    1.5,
+    10**400,
+    1e999,
+    True,
+    None,
+]
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning:openpyxl")
 
@@ -105,6 +124,16 @@ def test_a_sound_archive_of_a_damaged_workbook(tmp_path):
                 archive.writestr(part, content)
         outcomes.add(read_in_every_way(path, rng))
     assert outcomes >= {0, 2}
+
+
+def test_a_damaged_mailbox(tmp_path):
+    rng, message = random.Random(0), mail(cte="base64")
+    message.add_alternative("<p>Billed</p>", subtype="html")
+    content, outcomes = mbox(path := tmp_path / "a.mbox", message).read_bytes(), set()
+    for _ in range(100 * SCALE):
+        path.write_bytes(damaged(content, rng))
+        outcomes.add(read_in_every_way(path, rng))
+    assert 2 in outcomes
 
 
 def test_json_of_any_shape(tmp_path):
