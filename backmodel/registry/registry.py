@@ -13,6 +13,7 @@ from typing import TYPE_CHECKING, Any
 
 from filelock import FileLock
 
+from backmodel.atomic import replacing
 from backmodel.errors import RegistryError
 from backmodel.home import resolve_home
 from backmodel.registry import addresses, sqlite
@@ -162,14 +163,13 @@ class Registry:
         with using_mlflow(self.tracking_uri, f"Cannot fetch {model.address} from"):
             if source.startswith(("file:", "/")):
                 return self._download(source, None)
-            with FileLock(cached.with_suffix(".lock")):
+            with FileLock(cached.parent.with_suffix(".lock")):
                 if not cached.exists():
-                    # One name, so that what a killed download left goes with the next.
-                    draft = cached.with_suffix(".part")
-                    try:
-                        self._download(source, str(draft)).rename(cached)
-                    finally:
-                        shutil.rmtree(draft, ignore_errors=True)
+                    # Downloads take turns, so any draft here is from one that was killed.
+                    for abandoned in cached.parent.glob(".*/"):
+                        shutil.rmtree(abandoned, ignore_errors=True)
+                    with replacing(cached) as draft:
+                        self._download(source, str(draft.with_name("download"))).rename(draft)
         return cached
 
     def _download(self, source: str, folder: str | None) -> Path:

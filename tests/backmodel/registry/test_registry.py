@@ -152,7 +152,10 @@ def test_a_remote_model_is_downloaded_once_and_an_outage_is_not_an_absence(tmp_p
         registry = Registry(tmp_path / "home", url.replace("//", "//someone:hunter2/ @@"))
         registry.promote("back", register(registry, checkpoint, "back"))
         champion = registry.champion("back")
+        first = registry.fetch(champion)
+        left = first.rename(first.with_name(".draft-of-a-killed-download"))
         assert files(registry.fetch(champion)) == files(checkpoint)
+        assert not left.exists()
 
     assert files(registry.fetch(champion)) == files(checkpoint)
     with pytest.raises(RegistryError, match=r"Connection refused.*--tracking-uri") as failure:
