@@ -105,24 +105,11 @@ class Settings(Validated):
         """Equal for settings that give the same model before its first step."""
         return tuple(value for name, value in self.as_dict().items() if name not in _TRAINING_ONLY)
 
-    def stored(self) -> dict[str, Any]:
-        """`as_dict`, less the later settings that are at their defaults.
-
-        So adding a setting changes no sweep's name, and an older server can still load a new model.
-        """
-        fields = type(self).model_fields
-        unchanged = [name for name in _LATER if getattr(self, name) == fields[name].default]
-        return {name: value for name, value in self.as_dict().items() if name not in unchanged}
-
 
 # `ways` shapes the methods of FIXED_WAYS too, but it is never searched for those.
 _TRAINING_ONLY = (
     *("gamma", "lambda", "ways", "shots", "steps", "learning_rate", "tuned_layers"),
     *("averaging", "validate_every", "patience", "queries"),
-)
-_LATER = (  # than format 1
-    *("shared_matching", "word_similarity", "layers", "encoder_revision", "prompt"),
-    *("queries", "centre_vectors"),
 )
 
 

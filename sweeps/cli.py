@@ -1,7 +1,6 @@
 """`backmodel sweep` and `backmodel report`. All that is slow to import is imported inside them."""
 
 import json
-import re
 import shlex
 import sys
 from collections.abc import Iterator
@@ -33,6 +32,7 @@ from backmodel.cli.options import (
     read_options,
 )
 from backmodel.errors import SettingsError
+from backmodel.urls import without_secrets
 from infra.experiment import EXPERIMENT, runs_page
 
 if TYPE_CHECKING:
@@ -190,18 +190,18 @@ def sweep(
     if as_json:
         typer.echo(json.dumps(summary.as_json(ledger, verdict, release, outcome.run_id), indent=2))
         return
-    given = {"--home": home, "--tracking-uri": tracking_uri}
+    given = {"--home": home, "--tracking-uri": tracking_uri and without_secrets(tracking_uri)}
     stores = [str(word) for flag, value in given.items() if value for word in (flag, value)]
     typer.echo("\n".join(["", *summary.findings(ledger, verdict)]))
     typer.echo(f"Report: {ledger.folder}/report.html")
     if registry.tracking_uri.startswith(("http:", "https:")):
-        server = re.sub(r"//[^/]*@", "//", registry.tracking_uri)  # without its password
+        server = without_secrets(registry.tracking_uri)
         typer.echo(f"Trials: {runs_page(server, registry.experiment(EXPERIMENT))}")
     typer.echo(f"Next: {shlex.join([*summary.next_command(release), *stores])}")
 
 
 def _study(args: "SweepArgs", config: "StudyConfig", registry: "Registry", as_json: bool) -> None:
-    from sweeps.report.results import ResultTable
+    from sweeps.study.results import ResultTable
     from sweeps.study.run import run_study
 
     with _working() as console:
@@ -241,21 +241,22 @@ def report(
     home: HomeOption = None,
     tracking_uri: TrackingUriOption = None,
 ) -> None:
-    """Write a sweep's report as one HTML page, and log it on the sweep's MLflow run."""
+    """Write a sweep's report as one HTML page, and log it in MLflow without its texts."""
     registry = _registry(home, tracking_uri)
 
     from backmodel.data.io.writing import whole_file
-    from sweeps.report import render
+    from sweeps.report import render as render_search
     from sweeps.runner.tracking import attach_report
     from sweeps.state.ledger import find_ledger
+    from sweeps.study.report import render as render_study
 
     ledger = find_ledger(_storage(storage, registry), run, partial(typer.echo, err=True))
-    page = render(ledger)
+    render = render_study if ledger.sweep.study else render_search
     out = out or Path(f"{ledger.sweep.name}.html")
     with whole_file(out) as file:
-        file.write(page.encode())
+        file.write(render(ledger).encode())
     typer.echo(out.resolve())
-    attach_report(registry, ledger.sweep, page)
+    attach_report(registry, ledger, render)
 
 
 def _registry(home: Path | None, tracking_uri: str | None) -> "Registry":

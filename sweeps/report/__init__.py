@@ -1,25 +1,13 @@
 """The report of a sweep."""
 
 from sweeps.report.page import fill
-from sweeps.report.results import ResultTable
 from sweeps.report.search import draw_search
-from sweeps.report.study import draw_study
 from sweeps.report.summary import findings, unfinished
 from sweeps.state.ledger import Ledger
 
 
 def render(ledger: Ledger) -> str:
-    """The report of a search or a study, finished or not."""
-    if ledger.sweep.layout:
-        table = ResultTable.of(ledger)
-        return fill(
-            "study.html",
-            draw_study(ledger, table),
-            sweep=ledger.sweep,
-            table=table,
-            trials=ledger.trials.values(),
-            kept_model=ledger.kept_model,
-        )
+    """The report of a search, finished or not."""
     # The verdict of a sweep that was extended since knows nothing of the later trials.
     verdict = ledger.sweep.verdict if ledger.sweep.status == "finished" else None
     ranked = ledger.ranked()

@@ -13,7 +13,12 @@ SETTLING_SECONDS = 25
 
 
 def seconds_left(
-    trials: Collection[Trial], validate_every: int, budget: Budget, spent: float, workers: int
+    trials: Collection[Trial],
+    validate_every: int,
+    budget: Budget,
+    spent: float,
+    workers: int,
+    prunes: bool = True,
 ) -> float | None:
     """None until a trial has been timed over a few steps."""
     timed = list(filter(_is_timed, trials))
@@ -23,8 +28,7 @@ def seconds_left(
     evaluation = max(trial.validations[0].seconds for trial in timed)
     full = {trial.number: _full_length(trial, validate_every, evaluation) for trial in timed}
     ended = [trial.seconds for trial in timed if trial.has_ended]
-    is_study = any(trial.cell for trial in timed)  # It prunes nothing.
-    share = 1 if is_study else SHARE_BEFORE_PRUNING
+    share = SHARE_BEFORE_PRUNING if prunes else 1
     typical = fmean(ended) if len(ended) >= 3 else share * fmean(full.values())
 
     limits = []
@@ -32,7 +36,7 @@ def seconds_left(
         limits.append(60 * budget.minutes - spent)
     if budget.trials:
         # Few trials run to their last step. One that outlasts the others may reach the next rung.
-        longest = inf if is_study else typical
+        longest = typical if prunes else inf
         open_ = [
             max(0, min(full.get(t.number, typical), max(longest, 2 * t.seconds)) - t.seconds)
             for t in trials

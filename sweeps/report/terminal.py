@@ -64,8 +64,8 @@ class ProgressTable:
             )
 
     def tick(self, spent: float, workers: int) -> None:
-        trials = self._trials.values()
-        left = seconds_left(trials, self._validate_every, self._budget, spent, workers)
+        trials, prunes = self._trials.values(), self._plan.prunes
+        left = seconds_left(trials, self._validate_every, self._budget, spent, workers, prunes)
         if self._left is None and left is not None:
             self.say(f"Estimate, from the first steps: {duration(left)}.")
         self._left = left
@@ -89,7 +89,7 @@ class ProgressTable:
         for trial in sorted(chosen[:ROWS], key=lambda trial: trial.number):
             table.add_row(
                 str(trial.number),
-                *([trial.name] if trial.cell else map(short, trial.params.values())),
+                *([trial.title] if trial.title else map(short, trial.params.values())),
                 f"{trial.step}/{trial.steps}",
                 percent(trial.score),
                 f"{trial.seconds:.0f} s",

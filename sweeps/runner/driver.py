@@ -18,10 +18,9 @@ from backmodel.registry import Registry
 from infra.launch import connect
 from sweeps.config import Budget
 from sweeps.errors import SweepError, machine_fault
-from sweeps.report import render
 from sweeps.report.terminal import ProgressTable
 from sweeps.runner.cluster import ResourceRequest, Resources, require_shared
-from sweeps.runner.tracking import Tracker, attach_report
+from sweeps.runner.tracking import Render, Tracker, attach_report
 from sweeps.runner.tuning import has_work, run_trials
 from sweeps.space import symbol
 from sweeps.state.ledger import REPORT, Ledger, sole_driver, sweep_folder
@@ -53,7 +52,7 @@ class Driver:
     ) -> None:
         """Say what is about to run, and run it."""
         plan, ledger, resources, say = self.plan, self.ledger, self.resources, self.console.print
-        name, more = ledger.sweep.name, "--seeds" if ledger.sweep.layout else "--trials"
+        name, more = ledger.sweep.name, plan.extended_by
         if not has_work(ledger, budget):
             say(f"{name} has had its {budget}. Raise {more} or --minutes to extend it.")
             return
@@ -70,7 +69,7 @@ class Driver:
 
 @contextmanager
 def open_driver(
-    args: SweepArgs, plan: BasePlan, registry: Registry, console: Console
+    args: SweepArgs, plan: BasePlan, render: Render, registry: Registry, console: Console
 ) -> Iterator[Driver]:
     """The block may be stopped anywhere, and run again. However it ends, a report is written."""
     folder = sweep_folder(args.storage, args.run or plan.default_name())
@@ -89,13 +88,13 @@ def open_driver(
 
         tracker = Tracker(registry, ledger, console.print)
         try:
-            with tracker.mirroring(), _running(ledger, console):
+            with tracker.mirroring(), _running(ledger, render, console):
                 yield Driver(plan, ledger, resources, tracker, console)
             tracker.patiently(tracker.sync)
-            page = _write_report(ledger)
+            folder.write(REPORT, render(ledger))
         except KeyboardInterrupt:
             with suppress(Exception):  # MLflow may be away, and the user is waiting.
-                attach_report(registry, ledger.sweep, (folder.read(REPORT) or b"").decode())
+                attach_report(registry, ledger, render)
             raise
         except (OSError, CheckpointError) as error:
             fault = machine_fault(str(error)) or str(error).partition("\n")[0]
@@ -103,23 +102,18 @@ def open_driver(
                 f"The sweep stopped on a fault of the machine: {fault}. "
                 f"Its trials are kept in {folder}. Mend that, and run the same command again."
             ) from None
-        tracker.patiently(partial(attach_report, registry, ledger.sweep, page))
+        tracker.patiently(partial(attach_report, registry, ledger, render))
 
 
 @contextmanager
-def _running(ledger: Ledger, console: Console) -> Iterator[None]:
+def _running(ledger: Ledger, render: Render, console: Console) -> Iterator[None]:
     ledger.update(status="running")
     try:
         yield
     except BaseException as error:
         with suppress(OSError):
             ledger.update(status="failed" if isinstance(error, Exception) else "stopped")
-            _write_report(ledger)
+            ledger.folder.write(REPORT, render(ledger))
             console.print(f"The report so far: {ledger.folder}/{REPORT}")
         raise
     ledger.update(status="finished")
-
-
-def _write_report(ledger: Ledger) -> str:
-    ledger.folder.write(REPORT, page := render(ledger))
-    return page

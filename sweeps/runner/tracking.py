@@ -26,6 +26,7 @@ from sweeps.state.ledger import Ledger
 from sweeps.state.records import Comparison, Metrics, Sweep, Trial, Validation, Verdict
 
 Result = TypeVar("Result")
+Render = Callable[[Ledger], str]
 
 OUTAGE_MINUTES = 15  # How long a sweep that has its winner waits for the server.
 
@@ -151,7 +152,7 @@ class Tracker:
         ended = trial.validations[-1].timestamp if trial.validations else None
         results = {"result_" + re.sub(r"\W+", "_", k): v for k, v in trial.results.items()}
         metrics += _metrics(results, ended or trial.started, trial.best_step)
-        fingerprint = (trial.cell or sweep).fingerprint
+        fingerprint = trial.fingerprint or sweep.fingerprint
         params = {} if sent else {**settings, "data_fingerprint": fingerprint}
         self._send(trial.number, metrics, params, _tags(trial, won), trial.status, ended)
         self._sent[trial.number] = (trial, won)
@@ -202,20 +203,19 @@ class Tracker:
             client.set_terminated(run_id, _RUN_STATUS.get(status, "FINISHED"), end)
 
 
-def attach_report(registry: Registry, sweep: Sweep, page: str) -> None:
-    """Log `page` on the sweep's parent run, which is the one with a `data` tag."""
-    query = f"tags.sweep_id = '{sweep.id}' and tags.data != ''"
+def attach_report(registry: Registry, ledger: Ledger, render: Render) -> None:
+    """Log the report on the parent run, the one with a `data` tag. MLflow has no login, so this
+    copy quotes no texts."""
+    page = render(ledger.without_texts())
+    query = f"tags.sweep_id = '{ledger.sweep.id}' and tags.data != ''"
     for run in registry.client.search_runs([registry.experiment(EXPERIMENT)], query):
         registry.client.log_text(run.info.run_id, page, "report.html")
 
 
 def _tags(trial: Trial, won: bool) -> dict[str, str]:
-    tags: dict[str, str] = {"status": trial.status}
-    if trial.cell:
-        tags |= {"row": trial.cell.row, "source": trial.cell.data}
-    else:
-        flags = {"pruned": trial.status == "pruned", "default": trial.number == 0, "winner": won}
-        tags |= {name: str(flag).lower() for name, flag in flags.items()}
+    flags = {"pruned": trial.status == "pruned", "default": trial.number == 0, "winner": won}
+    own = trial.tags or {name: str(flag).lower() for name, flag in flags.items()}
+    tags = {"status": trial.status, **own}
     if trial.device:
         tags["device"] = trial.device
     if trial.cause:

@@ -58,7 +58,7 @@ def run_trial(
     )
 
     def note(progress: Progress) -> None:
-        if progress.step == 0 and progress.result and not trial.cell:
+        if progress.step == 0 and progress.result and not test:
             if alike not in _untrained:
                 speed = texts_per_second(progress.best_model(), start.dataset.corpus)
                 _untrained[alike] = progress.result, speed

@@ -1,20 +1,17 @@
 """Fitting a config to the data: the objective, the split, and ranges that the data can supply."""
 
 from collections.abc import Sequence
-from contextlib import suppress
 from dataclasses import replace
 
 from backmodel.config import EvalSpec, Settings
-from backmodel.data.io.location import Location
-from backmodel.errors import DataError, SettingsError
+from backmodel.errors import SettingsError
 from backmodel.evaluation.dataset import Dataset
 from backmodel.evaluation.episodic import can_evaluate
 from backmodel.model.methods import network_type
 from backmodel.objectives import OBJECTIVES, OwnLabels
 from backmodel.objectives.schedule import Schedule
 from sweeps.config import Config
-from sweeps.space import DEFAULT_SPACE, Choices, Range, default_space
-from sweeps.state.ledger import Ledger, sweep_folder
+from sweeps.space import DEFAULT_SPACE, Choices, Range
 from sweeps.state.plan import Plan, Starts
 
 MAX_EPISODE_TOKENS = 12_000  # in the default ranges. Such a step takes about 2 GB.
@@ -24,14 +21,14 @@ EPISODE_TEXTS = 64  # With few labels, the default range of shots rises until an
 def make_plan(
     sources: Sequence[str], dataset: Dataset, config: Config, kind: str = "unseen"
 ) -> tuple[Plan, list[str]]:
-    """Also returns what the user should be told."""
+    """Also returns what the user should be told of the settings."""
     corpus, objective = dataset.corpus, OBJECTIVES[kind].of(dataset.corpus, config.spec)
     fixed, space = dict(config.fixed), dict(config.space)
     if isinstance(objective, OwnLabels):
         wider = _ranges_for_own_labels(objective.schedule, Settings.of(fixed))
         space |= {name: wider[name] for name in wider.keys() & space.keys() - config.explicit}
 
-    notes = [*corpus.warnings, *objective.split.notes]
+    notes = []
     part, classes = objective.training_part(dataset)
     for name, limit in zip(("ways", "shots"), part.limits(classes), strict=True):
         asked = space.get(name) or fixed.get(name)
@@ -47,8 +44,16 @@ def make_plan(
     models = replace(config, fixed=fixed).models(("method", "preset"))
     spec, changes = _common_spec(objective.spec, models)
     objective = replace(objective, spec=spec)
+    explicit = config.explicit | (spec.facts().keys() if config.has_exam else set())
     plan = Plan(
-        tuple(sources), corpus.fingerprint, fixed, space, len(corpus), objective, config.prefer
+        tuple(sources),
+        corpus.fingerprint,
+        fixed,
+        space,
+        len(corpus),
+        objective,
+        config.prefer,
+        explicit,
     )
     return plan, notes + changes
 
@@ -62,32 +67,6 @@ def with_layers(config: Config, starts: Starts) -> tuple[Config, list[str]]:
         return config, ["This encoder has no layers to drop, so `layers` is not searched."]
     choices = Choices(tuple(dict.fromkeys(max(1, max(depths) // part) for part in (1, 2, 3))))
     return replace(config, space={**config.space, "layers": choices}), []
-
-
-def plan_of_first_release(
-    sources: Sequence[str], dataset: Dataset, config: Config, storage: Location, run: str | None
-) -> tuple[Plan, list[str]] | None:
-    """The plan of the sweep that this command began under ledger format 1, if there is one.
-
-    That scored unseen classes, searched BACK's learning rate only if told to, and let each preset
-    be scored on the conditions that it could meet.
-    """
-    if (
-        "gamma" in default_space(Settings.of(config.fixed))
-        and "learning_rate" not in config.explicit
-    ):
-        space = {name: it for name, it in config.space.items() if name != "learning_rate"}
-        config = replace(config, space=space)
-    with suppress(DataError, OSError):  # Too few classes, or storage that the driver will refuse.
-        plan, notes = make_plan(sources, dataset, config)
-        methods = replace(config, fixed=plan.fixed).models(["method"])
-        plan = replace(
-            plan, objective=replace(plan.objective, spec=_common_spec(config.spec, methods)[0])
-        )
-        ledger = Ledger.read(sweep_folder(storage, run or plan.default_name()))
-        if ledger and ledger.sweep.format == 1:
-            return plan, notes
-    return None
 
 
 def _ranges_for_own_labels(schedule: Schedule, settings: Settings) -> dict[str, Range]:

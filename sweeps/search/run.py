@@ -1,6 +1,6 @@
 """A search from start to end: plan, search, select, register, report."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 
@@ -13,14 +13,15 @@ from backmodel.registry import Registry
 from infra.experiment import EXPERIMENT
 from sweeps.config import Config
 from sweeps.errors import SweepError
+from sweeps.report import render
 from sweeps.runner.cluster import Resources
 from sweeps.runner.driver import SweepArgs, open_driver
 from sweeps.search.algorithms import Pruner, Searcher
 from sweeps.search.champion import Registrar
 from sweeps.search.encoders import with_distilled
-from sweeps.search.planning import make_plan, plan_of_first_release, with_layers
+from sweeps.search.planning import make_plan, with_layers
 from sweeps.search.selection import select_winner
-from sweeps.state.ledger import Ledger
+from sweeps.state.ledger import Ledger, find_begun
 from sweeps.state.plan import Plan, Starts, build_starts, structure
 from sweeps.state.records import Release, Verdict
 
@@ -48,12 +49,12 @@ def run_search(
     """Run whatever is left of the search, and register its winner as `name`."""
     registry.champion(name)  # A wrong name or store is refused before any work is done.
     registry.experiment(EXPERIMENT)
-    plan, starts = _plan(args, config, objective, holdout, registry.home, console)
+    args, plan, starts = _plan(args, config, objective, holdout, registry.home, console)
     if refit and plan.objective.trains_on_every_class:
         console.print("--refit does nothing here: the winner is trained on every label anyway.")
         refit = False
 
-    with open_driver(args, plan, registry, console) as driver:
+    with open_driver(args, plan, render, registry, console) as driver:
         ledger, resources, tracker = driver.ledger, driver.resources, driver.tracker
         starts = with_distilled(plan, starts, ledger, resources, console.print)
         searcher, pruner = Searcher(plan, ledger.trials), Pruner(plan, ledger.trials)
@@ -77,21 +78,27 @@ def _plan(
     holdout: str | None,
     home: Path,
     console: Console,
-) -> tuple[Plan, Starts]:
+) -> tuple[SweepArgs, Plan, Starts]:
+    """If the command has begun a sweep already, these are that sweep's name and plan."""
     corpus = load_with_holdout(args.sources, holdout, args.read_options, home)
     objective, notes = choose_objective(
         asked, corpus, config.models(), has_holdout=bool(holdout), has_exam=config.has_exam
     )
     starts = build_starts(corpus, config)
-    dataset, planned = next(iter(starts.values())).dataset, None
-    if asked != "own" and not holdout and config.prefer == "accuracy":
-        planned = plan_of_first_release(args.sources, dataset, config, args.storage, args.run)
     config, about_layers = with_layers(config, starts)
-    plan, about_data = planned or make_plan(args.sources, dataset, config, objective)
-    console.print(f"Read {len(corpus):,} rows. {plan.objective.unit}: {plan.objective.split}.")
-    for note in (*notes, *about_data, *about_layers):
+    if asked or holdout:
+        config = replace(config, explicit=config.explicit | {"objective"})
+    plan, about_settings = make_plan(
+        args.sources, next(iter(starts.values())).dataset, config, objective
+    )
+    notes += [*about_settings, *about_layers]
+    if begun := find_begun(args.storage, args.run, plan):
+        plan, args = plan.as_stored(begun, corpus), replace(args, run=begun.name)
+    split = plan.objective.split
+    console.print(f"Read {len(corpus):,} rows. {plan.objective.unit}: {split}.")
+    for note in (*corpus.warnings, *split.notes, *notes):
         console.print(note)
-    return plan, starts
+    return args, plan, starts
 
 
 def _select(

@@ -16,7 +16,7 @@ import json
 import re
 import time
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -24,6 +24,7 @@ from filelock import FileLock, Timeout
 
 from backmodel.data.io.location import Location
 from sweeps.errors import SweepError, machine_fault
+from sweeps.state import migration
 from sweeps.state.records import FORMAT, Sweep, Trial, Verdict
 
 if TYPE_CHECKING:
@@ -31,6 +32,9 @@ if TYPE_CHECKING:
 
 FINALISTS = 3
 REPORT = "report.html"
+
+_DAMAGE = (ValueError, KeyError, TypeError, AttributeError)
+_PLANNED = {"number", "params", "scheduled", "steps", "title", "tags", "fingerprint"}
 
 
 class Ledger:
@@ -54,21 +58,16 @@ class Ledger:
     def open(cls, folder: Location, plan: "BasePlan") -> "Ledger":
         """Resume the sweep in `folder`, or begin one. Refuses one that had another plan."""
         ledger = cls.read(folder) or cls(folder, plan.begin(folder.name), {})
-        before, now = ledger.sweep.facts, plan.facts()
-        if changed := [name for name in {**before, **now} if before.get(name) != now.get(name)]:
-            differences = "; ".join(
-                f"{key} was {before.get(key, 'not set')}, now {now.get(key, 'not set')}"
-                for key in changed
-            )
+        if differences := plan.differences(ledger.sweep):
             raise SweepError(
-                f"Cannot resume the sweep {ledger.sweep.name}: {differences}. "
+                f"Cannot resume the sweep {ledger.sweep.name}: {'; '.join(differences)}. "
                 "Change that back, or start a new sweep with another --run."
             )
         ledger.update()
         ledger.stop_trials()
-        # The fault may have been the cluster's, and mended since. A study needs every trial.
+        # The fault may have been the cluster's, and mended since.
         failed = [trial for trial in ledger.trials.values() if trial.status == "failed"]
-        if not (ledger.sweep.layout or len(failed) == len(ledger.trials)):
+        if not (ledger.sweep.kept_models or len(failed) == len(ledger.trials)):
             failed = [trial for trial in failed if machine_fault(trial.cause or "")]
         ledger._retry(failed)
         return ledger
@@ -83,7 +82,7 @@ class Ledger:
         (self.folder / "trials").write(f"{trial.number:03}.json", trial.model_dump_json())
         self.trials = dict(sorted({**self.trials, trial.number: trial}.items()))
         self._tidy(trial)
-        if trial.has_ended and not self.sweep.layout:
+        if trial.has_ended and not self.sweep.kept_models:
             self._drop_outranked()
 
     def stop_trials(self) -> None:
@@ -99,6 +98,13 @@ class Ledger:
         for name in (self.folder / "winner").names():
             if name != kept.name:
                 kept.beside(name).remove()
+
+    def without_texts(self) -> "Ledger":
+        """A copy in memory that quotes none of the data."""
+        if verdict := self.sweep.verdict:
+            confusions = tuple(each.replace(texts=()) for each in verdict.confusions)
+            verdict = verdict.replace(confusions=confusions)
+        return Ledger(self.folder, self.sweep.replace(verdict=verdict), self.trials)
 
     def ranked(self) -> list[Trial]:
         """The trials that could win, from the best down. A tie goes to the earlier trial."""
@@ -120,16 +126,16 @@ class Ledger:
         return [trial for trial in ranked if trial.number in chosen]
 
     def kept_model(self, trial: Trial) -> Location | None:
-        """Where the trial's best model is. Once they end, a study keeps its first seed's only."""
-        layout = self.sweep.layout
-        is_repeat = layout and trial.has_ended and trial.number >= layout.trials_a_seed
+        """Where the trial's best model is."""
+        kept = self.sweep.kept_models
+        is_repeat = kept and trial.has_ended and trial.number >= kept
         if is_repeat or not trial.validations or trial.status == "failed":
             return None
         return model_folder(self.folder, trial)
 
     def _retry(self, trials: list[Trial]) -> None:
         for trial in trials:
-            kept = trial.model_dump(include={"number", "params", "scheduled", "steps", "cell"})
+            kept = trial.model_dump(include=_PLANNED)
             self.commit(Trial(**kept, started=time.time(), status="stopped"))
 
     def _tidy(self, trial: Trial) -> None:
@@ -155,8 +161,8 @@ class Ledger:
 def read_trial(folder: Location, number: int) -> Trial | None:
     content = (folder / "trials").read(name := f"{number:03}.json")
     try:
-        return Trial.model_validate_json(content) if content else None
-    except ValueError:
+        return Trial.model_validate(migration.trial(json.loads(content))) if content else None
+    except _DAMAGE:
         raise SweepError(f"{folder}/trials/{name} is damaged. Move that file away.") from None
 
 
@@ -179,6 +185,21 @@ def sweep_folder(storage: Location, name: str) -> Location:
             "underscores, starting with a letter or digit."
         )
     return storage / name
+
+
+def find_begun(storage: Location, name: str | None, plan: "BasePlan") -> Sweep | None:
+    """The sweep that `plan`'s command began, under this release or one with other defaults.
+
+    With no `name`, it is the latest of those that were named after the same data.
+    """
+    pattern = re.escape(name) if name else f"{re.escape(plan.stem)}-[0-9a-f]{{6}}"
+    found = []
+    with suppress(OSError):  # The driver says what is wrong with the storage, or with its ledger.
+        for each in filter(re.compile(pattern).fullmatch, storage.names()):
+            with suppress(SweepError):
+                if (sweep := _read_sweep(storage / each)) and not plan.differences(sweep):
+                    found.append(sweep.replace(name=each))  # Its folder may have been renamed.
+    return max(found, key=lambda sweep: sweep.started, default=None)
 
 
 def find_ledger(storage: Location, name: str | None, warn: Callable[[str], None]) -> Ledger:
@@ -227,6 +248,6 @@ def _read_sweep(folder: Location) -> Sweep | None:
         values = json.loads(folder.read("sweep.json") or "")
         if values["format"] > FORMAT:
             raise SweepError(f"A newer backmodel wrote the sweep in {folder}. Upgrade to read it.")
-        return Sweep.model_validate(values)
-    except (ValueError, KeyError, TypeError):
+        return Sweep.model_validate(migration.sweep(values))
+    except _DAMAGE:
         raise SweepError(f"{folder}/sweep.json is damaged. Move that folder away.") from None

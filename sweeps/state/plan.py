@@ -7,15 +7,15 @@ import time
 import uuid
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import PurePosixPath
-from typing import Any, NamedTuple
+from typing import Any, ClassVar, NamedTuple
 
 from backmodel.config import ENCODER_SETTINGS, EvalSpec, Settings
 from backmodel.data import Corpus
 from backmodel.evaluation.dataset import Dataset
 from backmodel.model import Model
-from backmodel.objectives import Objective
+from backmodel.objectives import OBJECTIVES, Objective
 from sweeps.config import Config, Preference
 from sweeps.space import PAPER_POINT, Params, Space
 from sweeps.state.records import Sweep, Trial
@@ -39,7 +39,7 @@ Starts = dict[tuple[Any, ...], Start]
 
 
 class Assignment(NamedTuple):
-    """What a worker needs for one trial. `test`, in a study, measures the model that results."""
+    """What a worker needs for one trial. `test`, if there is one, measures the model that results."""
 
     settings: Settings
     start: tuple[Any, ...]
@@ -54,6 +54,9 @@ class BasePlan(ABC):
     `sources` are the names that the data was given. Its `fingerprint` is what identifies it.
     """
 
+    prunes: ClassVar[bool] = True
+    extended_by: ClassVar[str] = "--trials"
+
     sources: tuple[str, ...]
     fingerprint: str
     fixed: dict[str, Any]
@@ -61,7 +64,7 @@ class BasePlan(ABC):
 
     @abstractmethod
     def facts(self) -> dict[str, str]:
-        """All that must stay the same for a sweep to resume, by name, as a user would say it."""
+        """All that decides the trials, by name, as a user would say it."""
 
     @abstractmethod
     def assignment(self, trial: Trial) -> Assignment: ...
@@ -73,10 +76,26 @@ class BasePlan(ABC):
         """The settings that follow from the others."""
         return {}
 
+    def named(self) -> set[str]:
+        """The facts that the command gave. The others are defaults, which a release may change."""
+        return set(self.facts())
+
+    def differences(self, sweep: Sweep) -> list[str]:
+        """Why this command cannot resume `sweep`, if it cannot."""
+        before, now = sweep.facts, self.facts()
+        return [
+            f"{name} was {before.get(name, 'not set')}, now {now.get(name, 'not set')}"
+            for name in sorted({*sweep.named, *self.named()})
+            if before.get(name) != now.get(name)
+        ]
+
+    @property
+    def stem(self) -> str:
+        return re.sub(r"\W+", "-", "-".join(map(stem, self.sources)))[:32].strip("-") or "sweep"
+
     def default_name(self) -> str:
-        """A name such as `tickets-3fa91c`, which the same data and settings always give."""
-        words = re.sub(r"\W+", "-", "-".join(map(stem, self.sources)))[:32].strip("-") or "sweep"
-        return f"{words}-{digest(self.facts())[:6]}"
+        """A name such as `tickets-3fa91c`, from the data and the settings."""
+        return f"{self.stem}-{digest(self.facts())[:6]}"
 
     def begin(self, name: str) -> Sweep:
         return Sweep(
@@ -86,6 +105,7 @@ class BasePlan(ABC):
             sources=self.sources,
             fingerprint=self.fingerprint,
             facts=self.facts(),
+            named=tuple(sorted(self.named())),
             fixed=self.fixed,
             space=self.space,
         )
@@ -102,17 +122,30 @@ class BasePlan(ABC):
 
 @dataclass(frozen=True)
 class Plan(BasePlan):
-    """The plan of a search."""
+    """The plan of a search. `explicit` has the facts that the command gave, beside `fixed`."""
 
     rows: int
     objective: Objective
     prefer: Preference = "accuracy"
+    explicit: frozenset[str] = frozenset()
 
     def scheduled(self, params: Params) -> Params:
         return self.objective.scheduled({**self.fixed, **params})
 
     def begin(self, name: str) -> Sweep:
-        return super().begin(name).replace(objective=self.objective.name, prefer=self.prefer)
+        objective, sweep = self.objective, super().begin(name)
+        named = (*sweep.named, "objective", objective.unit.lower())  # Another split would leak.
+        return sweep.replace(
+            named=named, objective=objective.name, spec=objective.spec, prefer=self.prefer
+        )
+
+    def as_stored(self, sweep: Sweep, corpus: Corpus) -> "Plan":
+        """The plan that `sweep` began with, in place of today's defaults."""
+        objective = self.objective
+        if sweep.objective != objective.name:
+            objective = OBJECTIVES[sweep.objective].of(corpus)
+        objective = replace(objective, spec=sweep.spec or objective.spec)
+        return replace(self, fixed=sweep.fixed, space=sweep.space, objective=objective)
 
     def default_point(self) -> Params:
         """The paper's point, or as near to it as the space allows. It is the first trial."""
@@ -120,18 +153,23 @@ class Plan(BasePlan):
         return {name: dimension.nearest(wanted[name]) for name, dimension in self.space.items()}
 
     def assignment(self, trial: Trial) -> Assignment:
-        settings = self.settings(trial.params)
+        settings = self.settings({**trial.params, **trial.scheduled})
         return Assignment(settings, structure(settings), self.objective)
 
     def facts(self) -> dict[str, str]:
-        facts: dict[str, Any] = {"data": f"{self.rows:,} rows with fingerprint {self.fingerprint}"}
-        settings = Settings.of(self.fixed).stored()
-        facts |= {"objective": "own"} if self.objective.name == "own" else {}
-        facts |= self.objective.facts() | settings
-        facts |= dict.fromkeys(self.scheduled({}), "by the episodes' size") | self.space
-        if self.prefer == "speed":
-            facts["prefer"] = self.prefer
-        return {name: str(value) for name, value in facts.items()}
+        facts = {
+            "data": f"{self.rows:,} rows with fingerprint {self.fingerprint}",
+            "objective": self.objective.name,
+            "prefer": self.prefer,
+            **self.objective.facts(),
+            **Settings.of(self.fixed).as_dict(),
+            **dict.fromkeys(self.scheduled({}), "by the episodes' size"),
+            **self.space,
+        }
+        return {name: str(value) for name, value in facts.items() if value is not None}
+
+    def named(self) -> set[str]:
+        return {"data", "prefer", *self.fixed, *self.explicit}
 
 
 def stem(source: str) -> str:
@@ -144,7 +182,8 @@ def digest(value: object) -> str:
 
 def structure(settings: Settings) -> tuple[Any, ...]:
     """Trials whose settings have the same structure share one `Start`."""
-    return tuple(value for name, value in settings.stored().items() if name in ENCODER_SETTINGS)
+    values = settings.as_dict().items()
+    return tuple(value for name, value in values if name in ENCODER_SETTINGS and value is not None)
 
 
 def make_start(corpus: Corpus, settings: Settings) -> Start:

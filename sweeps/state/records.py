@@ -1,21 +1,21 @@
-"""What a sweep keeps about itself. These are stored as JSON, so fields are only ever added."""
+"""What a sweep keeps about itself. These are stored as JSON: a change needs a migration."""
 
 from typing import Any, Literal, Self
 
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import BaseModel, ConfigDict
 
-from backmodel.config import Settings
+from backmodel.config import EvalSpec, Settings
 from backmodel.evaluation.result import EvalResult, Gain
 from sweeps.space import Params, Space, describe
 
-FORMAT = 2  # It adds the objective `own`, and the learning rate to the default space.
+FORMAT = 3
 
 # `stopped` is interrupted or out of time: such a trial resumes when the sweep does.
 TrialStatus = Literal["running", "stopped", "pruned", "finished", "failed"]
 
 
 class Stored(BaseModel):
-    model_config = ConfigDict(frozen=True, validate_by_name=True, serialize_by_alias=True)
+    model_config = ConfigDict(frozen=True)
 
     def replace(self, **changes: Any) -> Self:
         return self.model_copy(update=changes)
@@ -66,23 +66,10 @@ class Attempt(Stored):
     from_step: int
 
 
-class Cell(Stored):
-    """A trial's place in a study. `shots` is None unless the study has a trial for each."""
-
-    row: str
-    data: str
-    shots: int | None
-    fingerprint: str
-
-    @property
-    def task(self) -> str:
-        return self.data + (f" {self.shots}-shot" if self.shots else "")
-
-
 class Trial(Stored):
     """One model, and how far it has come. In a search, trial 0 is the paper's default point.
 
-    In a study it has a `cell`, and when it ends, `results`: accuracies, by what was measured.
+    If its plan tests every trial, it ends with `results`: accuracies, by what was measured.
     """
 
     number: int
@@ -102,14 +89,14 @@ class Trial(Stored):
     validations: tuple[Validation, ...] = ()
     best_step: int = 0
     attempts: tuple[Attempt, ...] = ()
-    cell: Cell | None = None
+    title: str | None = None
+    tags: dict[str, str] = {}
+    fingerprint: str | None = None  # of its data, if that is a part of the sweep's
     results: dict[str, float] = {}
 
     @property
     def name(self) -> str:
-        if self.cell:
-            return f"{self.cell.row}, {self.cell.task}, seed {self.params['seed']}"
-        return describe(self.params)
+        return self.title or describe(self.params)
 
     @property
     def best(self) -> Validation | None:
@@ -133,7 +120,7 @@ class Finalist(Stored):
 
     trial: int
     step: int
-    metrics: Metrics = Field(alias="marks")
+    metrics: Metrics
     winner_ahead: Gain
 
 
@@ -193,25 +180,14 @@ class Release(Stored):
         return self.version != self.tested_version
 
 
-class Layout(Stored):
-    """A study's table: each row's own settings, and its published accuracy in some `columns`.
-
-    `curves` are the settings to plot accuracy against.
-    """
-
-    title: str
-    caption: str
-    rows: dict[str, Params]
-    columns: tuple[str, ...]
-    published: dict[str, dict[str, float]]
-    curves: tuple[str, ...]
-    trials_a_seed: int = 0
-
-
 class Sweep(Stored):
-    """A sweep as a whole. `facts` are its plan's, and `seconds` is the time that trials ran.
+    """A sweep as a whole, with the plan that it resumes from.
 
-    A study has a `layout`, and never a verdict.
+    Attributes:
+        facts: The plan in words. A command that resumes it must agree on those that are `named`.
+        seconds: The time that trials ran.
+        kept_models: If set, trials do not compete. Each is needed, and so many keep their model.
+        study: A study's own record, which only `sweeps.study` reads.
     """
 
     format: int = FORMAT
@@ -221,15 +197,18 @@ class Sweep(Stored):
     sources: tuple[str, ...]
     fingerprint: str
     facts: dict[str, str]
+    named: tuple[str, ...]
     fixed: dict[str, Any]
     space: Space
+    spec: EvalSpec | None = None
     objective: str = "unseen"
     prefer: Literal["accuracy", "speed"] = "accuracy"
     status: Literal["running", "stopped", "finished", "failed"] = "stopped"
     seconds: float = 0.0
     verdict: Verdict | None = None
     release: Release | None = None
-    layout: Layout | None = None
+    kept_models: int | None = None
+    study: dict[str, Any] | None = None
 
     def settings_of(self, trial: Trial) -> Settings:
         return Settings.of({**self.fixed, **trial.params, **trial.scheduled})

@@ -11,9 +11,21 @@ from backmodel.config import EvalSpec, Settings, Validated
 from backmodel.errors import SettingsError
 from sweeps.config import Budget, limits
 from sweeps.space import Params
-from sweeps.state.records import Layout
+from sweeps.state.records import Stored
 
 Tree = dict[str, tuple[str, ...]]
+
+
+class Study(Stored):
+    """What a study keeps in its ledger: each row's own settings, and its published accuracy in
+    some `columns`. `curves` are the settings to plot accuracy against."""
+
+    title: str
+    caption: str
+    rows: dict[str, Params]
+    columns: tuple[str, ...]
+    published: dict[str, dict[str, float]]
+    curves: tuple[str, ...]
 
 
 class Protocol(Validated):
@@ -26,7 +38,7 @@ class Protocol(Validated):
     pairs: int = Field(0, ge=0, description="Half of them related")
 
 
-class _Study(Validated):
+class _Heading(Validated):
     title: str
     caption: str = ""
     seeds: int = Field(5, ge=1)
@@ -57,7 +69,7 @@ class StudyConfig:
         trees: A category tree for each source that is only tested on, by that source's name.
     """
 
-    layout: Layout
+    record: Study
     fixed: Params
     rows: dict[str, Params]
     shots: tuple[int, ...]
@@ -77,7 +89,7 @@ def read_study(
 ) -> StudyConfig:
     """`--set` overrules [settings] and not a row. Its `method` and `shots` pick which to run."""
     file = _File.of(document)
-    study = _Study.of({**file.study, **({} if seeds is None else {"seeds": seeds})})
+    study = _Heading.of({**file.study, **({} if seeds is None else {"seeds": seeds})})
     fixed = _typed({**file.settings, **assignments})
     rows = {name: _Row.of(row) for name, row in file.rows.items()}
     settings = {name: _typed(row.settings) for name, row in rows.items()}
@@ -91,7 +103,7 @@ def read_study(
             raise SettingsError(f"No row of this study has the method {method}. Use {known}.")
     shots = (int(fixed["shots"]),) if study.shots and "shots" in assignments else study.shots
 
-    layout = Layout(
+    record = Study(
         title=study.title,
         caption=study.caption,
         rows=settings,
@@ -102,7 +114,7 @@ def read_study(
     spec, protocol = EvalSpec.of(file.spec), Protocol.of(file.test)
     budget = limits(trials, minutes)
     return StudyConfig(
-        layout, fixed, chosen, shots, study.seeds, spec, protocol, file.trees, budget
+        record, fixed, chosen, shots, study.seeds, spec, protocol, file.trees, budget
     )
 
 

@@ -4,6 +4,7 @@ import zlib
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from itertools import product
+from typing import NamedTuple
 
 from backmodel.config import Condition, Settings
 from backmodel.data import Corpus
@@ -21,11 +22,19 @@ from sweeps.state.plan import (
     stem,
     structure,
 )
-from sweeps.state.records import Cell, Sweep, Trial
+from sweeps.state.records import Sweep, Trial
 from sweeps.study.config import StudyConfig
 from sweeps.study.measures import Evaluator, Transfer
 
 HELD_OUT = 10  # one text in so many, of the training classes, is kept back for pairs
+
+
+class Cell(NamedTuple):
+    """A trial's place in the table. `shots` is None unless the study has a trial for each."""
+
+    row: str
+    data: str
+    shots: int | None
 
 
 @dataclass(frozen=True)
@@ -39,6 +48,9 @@ class Data:
 
 @dataclass(frozen=True)
 class StudyPlan(BasePlan):
+    prunes = False
+    extended_by = "--seeds"
+
     config: StudyConfig
     data: dict[str, Data]
 
@@ -46,9 +58,9 @@ class StudyPlan(BasePlan):
     def cells(self) -> list[tuple[Cell, Params]]:
         """The trials of one seed."""
         config, cells = self.config, []
-        for (name, data), shots in product(self.data.items(), config.shots or [None]):
+        for name, shots in product(self.data, config.shots or [None]):
             for row, own in config.rows.items():
-                cell = Cell(row=row, data=name, shots=shots, fingerprint=data.fingerprint)
+                cell = Cell(row, name, shots)
                 cells.append((cell, {**own, **({"shots": shots} if shots else {})}))
         return cells
 
@@ -59,20 +71,26 @@ class StudyPlan(BasePlan):
 
     def new_trial(self, number: int, params: Params) -> Trial:
         cell, _ = self.cells[number % len(self.cells)]
-        return super().new_trial(number, self.params(number)).replace(cell=cell)
+        trial = super().new_trial(number, self.params(number))
+        task = cell.data + (f" {cell.shots}-shot" if cell.shots else "")
+        return trial.replace(
+            title=f"{cell.row}, {task}, seed {trial.params['seed']}",
+            tags={"row": cell.row, "source": cell.data, "task": task},
+            fingerprint=self.data[cell.data].fingerprint,
+        )
 
     def assignment(self, trial: Trial) -> Assignment:
-        assert trial.cell
-        settings, data = self.settings(trial.params), self.data[trial.cell.data]
-        spec = self.config.spec
-        if shots := trial.cell.shots:
-            spec = spec.replace({"conditions": [Condition(shots=shots, use_names=False)]})
-        start = trial.cell.data, *structure(settings)
+        cell, _ = self.cells[trial.number % len(self.cells)]
+        settings, data, spec = self.settings(trial.params), self.data[cell.data], self.config.spec
+        if cell.shots:
+            spec = spec.replace({"conditions": [Condition(shots=cell.shots, use_names=False)]})
+        start = cell.data, *structure(settings)
         return Assignment(settings, start, UnseenClasses(data.split, spec), data.evaluator)
 
     def begin(self, name: str) -> Sweep:
-        layout = self.config.layout.replace(trials_a_seed=len(self.cells))
-        return super().begin(name).replace(layout=layout)
+        """The first seed's models are kept."""
+        record = self.config.record.model_dump(mode="json")
+        return super().begin(name).replace(study=record, kept_models=len(self.cells))
 
     def facts(self) -> dict[str, str]:
         config = self.config

@@ -17,6 +17,7 @@ from sweeps.state.ledger import Ledger
 from sweeps.state.records import Trial
 from sweeps.study.config import StudyConfig
 from sweeps.study.plan import plan_study
+from sweeps.study.report import render
 
 
 def run_study(
@@ -31,7 +32,7 @@ def run_study(
     size = len(plan.cells) * config.seeds
     budget = replace(config.budget, trials=min(size, config.budget.trials or size))
 
-    with open_driver(args, plan, registry, console) as driver:
+    with open_driver(args, plan, render, registry, console) as driver:
         searcher = OrderedSearcher(range(size), driver.ledger.trials)
         driver.run_trials(starts, budget, searcher, FIFOScheduler())
         trials = driver.ledger.trials.values()

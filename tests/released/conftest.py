@@ -8,12 +8,17 @@ from tests.released.user import backmodel, store_uri, unpack, write_tickets
 
 
 @pytest.fixture
-def folder(tmp_path, monkeypatch):
+def release():
+    return "0.1.0"
+
+
+@pytest.fixture
+def folder(tmp_path, monkeypatch, release):
     """The current folder, with a fresh copy of the saved `home` and its sweeps' files.
 
     BACKMODEL_HOME names another place, so a test finds the copy only by asking for it.
     """
-    monkeypatch.chdir(unpack(tmp_path))
+    monkeypatch.chdir(unpack(tmp_path, release))
     monkeypatch.setenv("BACKMODEL_HOME", str(tmp_path / "elsewhere"))
     monkeypatch.delenv("BACKMODEL_STORAGE", raising=False)
     # MLflow remembers each run's artifact folder by the run's id, which all copies share.

@@ -33,7 +33,8 @@ def test_the_finished_sweep_is_reported(folder, client):
     assert FINISHED in page
     assert "back version 2 was the champion" in page
     logged = client.download_artifacts(SAVED["finished"]["mlflow_run_id"], "report.html")
-    assert (folder / logged).stat().st_size == (folder / "page.html").stat().st_size
+    assert "back version 2 was the champion" in (folder / logged).read_text("utf-8")
+    assert (folder / logged).stat().st_size > 10**6  # The saved one has no script.
 
 
 @pytest.mark.parametrize("named", [[KILLED], []], ids=["by name", "as the latest"])

@@ -24,9 +24,9 @@ READING = (
 )
 
 
-def unpack(folder):
+def unpack(folder, release="0.1.0"):
     """Fill `folder` with the saved `home` and the files that its sweeps were given."""
-    with tarfile.open(HERE / "home-0.1.0.tar.xz") as archive:
+    with tarfile.open(HERE / f"home-{release}.tar.xz") as archive:
         archive.extractall(folder, filter="data")
     return folder
 

@@ -11,10 +11,18 @@ from backmodel.evaluation.dataset import Dataset
 from sweeps.config import read_config
 from sweeps.errors import SweepError
 from sweeps.report import render
-from sweeps.search.planning import make_plan, plan_of_first_release
-from sweeps.state.ledger import Ledger
+from sweeps.search.planning import make_plan
+from sweeps.state.ledger import Ledger, find_begun
 from sweeps.state.plan import build_starts
 from tests.released.user import unpack
+
+
+def resumed(storage, plan, corpus):
+    """The ledger that the command finds. Once it has been rewritten, it is found again."""
+    sweep = find_begun(storage, None, plan)
+    ledger = Ledger.open(storage / sweep.name, plan.as_stored(sweep, corpus))
+    assert find_begun(storage, None, plan) == ledger.sweep == sweep
+    return ledger
 
 
 def test_the_same_command_resumes_a_released_sweep(planned, tmp_path):
@@ -22,16 +30,15 @@ def test_the_same_command_resumes_a_released_sweep(planned, tmp_path):
     [start] = planned[1].values()
     dataset = Dataset.build(load_corpus("example"), start.model.tokenizer)
 
-    def plan(run=None, **assignments):
-        config = read_config("quick", assignments)
-        return plan_of_first_release(["example"], dataset, config, Location.at(tmp_path), run)[0]
+    def plan(**assignments):
+        return make_plan(["example"], dataset, read_config("quick", assignments))[0]
 
-    folder = Location.at(tmp_path) / plan().default_name()
-    ledger = Ledger.open(folder, plan())
+    ledger = resumed(Location.at(tmp_path), plan(), dataset.corpus)
     assert [trial.has_ended for trial in ledger.trials.values()] == [True] * 4
+    assert ledger.sweep.spec == read_config("quick", {}).spec
     assert "back version 1 was the champion" in render(ledger)
     with pytest.raises(SweepError, match="word_similarity was not set, now dot"):
-        Ledger.open(folder, plan(folder.name, word_similarity="dot"))
+        Ledger.open(ledger.folder, plan(word_similarity="dot"))
 
 
 def test_the_same_command_resumes_a_sweep_of_format_2(tmp_path, monkeypatch):
@@ -41,7 +48,9 @@ def test_the_same_command_resumes_a_sweep_of_format_2(tmp_path, monkeypatch):
     config = read_config(None, {"encoder": "vectors.txt", "steps": "8"})
     [start] = build_starts(load_corpus("unsplit.csv"), config).values()
     plan, _ = make_plan(["unsplit.csv"], start.dataset, config, "own")
-    ledger = Ledger.open(Location.at("sweeps") / plan.default_name(), plan)
+    ledger = resumed(Location.at("sweeps"), plan, start.dataset.corpus)
     assert [trial.has_ended for trial in ledger.trials.values()] == [True] * 2
     assert plan.settings(ledger.trials[1].params) == ledger.sweep.settings_of(ledger.trials[1])
     assert "Against logistic regression" in render(ledger)
+    unseen, _ = make_plan(["unsplit.csv"], start.dataset, config, "unseen")
+    assert find_begun(Location.at("sweeps"), None, unseen) is None

@@ -1,16 +1,19 @@
 """A search's report claims no more than its trials show."""
 
 from collections import Counter
+from pathlib import Path
 
 import numpy as np
 import pytest
 
 from backmodel.evaluation.result import Gain
+from backmodel.registry import Registry
 from sweeps.report import render
 from sweeps.report.search import draw_search
+from sweeps.runner.tracking import Tracker
 from sweeps.state.records import Comparison, Confusion, Finalist, Metrics, Release, Verdict
 from tests.sweeps.browser import browse, needs_chromium
-from tests.sweeps.user import make_trial
+from tests.sweeps.user import backmodel, make_trial
 
 IMPORTANCE = "Parameter importance"
 
@@ -101,6 +104,24 @@ def finished(ledger):
 
 def test_it_says_what_was_so_and_when(finished):
     assert "On 1970-01-02 at 00:00 UTC, back version 1 was the champion" in render(finished)
+
+
+def test_the_copy_in_mlflow_quotes_no_text(finished, tmp_path):
+    registry, [text] = Registry(tmp_path / "home"), finished.sweep.verdict.confusions[0].texts
+    run_id = Tracker(registry, finished, print).sync()
+    backmodel(
+        "report",
+        "--home",
+        registry.home,
+        "--storage",
+        tmp_path / "sweeps",
+        "--out",
+        tmp_path / "own.html",
+    )
+    assert text in (tmp_path / "own.html").read_text("utf-8")
+    logged = Path(registry.client.download_artifacts(run_id, "report.html")).read_text("utf-8")
+    assert "3 of its 40 answers" in logged
+    assert text not in logged
 
 
 def test_an_extended_sweep_that_was_stopped_shows_no_winner(finished):

@@ -1,5 +1,7 @@
 """One real sweep under the objective `own`."""
 
+import json
+
 import numpy as np
 import pytest
 
@@ -61,8 +63,28 @@ def test_mlflow_says_why_it_is_the_champion(swept):
 
 def test_the_same_command_changes_nothing_and_another_objective_is_refused(swept):
     user, result = swept
-    assert user.result("--trials", 4, "--refit") == result
+    again = user.sweep("--trials", 4, "--refit", "--json")
+    assert json.loads(again.stdout) == result
+    assert "--refit does nothing here" in again.stderr
     assert "objective was own" in user.sweep("--objective", "unseen").stderr
+
+
+def test_no_text_reaches_mlflow(swept):
+    user, _ = swept
+    quoted = [text for each in user.ledger().sweep.verdict.confusions for text in each.texts]
+    [logged] = (user.home / "artifacts").rglob("report.html")
+    assert quoted
+    for text in quoted:
+        assert text in (user.home / "sweeps/run/report.html").read_text("utf-8")
+        assert text not in logged.read_text("utf-8")
+
+
+def test_the_next_command_hides_the_stores_password(swept):
+    user, _ = swept
+    store = f"sqlite:///{user.home}/mlflow.db"
+    done = user.sweep("--trials", 4, "--tracking-uri", f"{store}?password=hunter2")
+    assert done.stdout.endswith(f"--tracking-uri {store}\n"), done.stderr
+    assert "hunter2" not in done.stdout + done.stderr
 
 
 @needs_chromium

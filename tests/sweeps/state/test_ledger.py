@@ -5,9 +5,17 @@ from pathlib import Path
 import pytest
 
 from backmodel.data.io.location import Location
+from backmodel.objectives import OwnLabels
 from sweeps.errors import SweepError
 from sweeps.space import Range
-from sweeps.state.ledger import Ledger, find_ledger, model_folder, state_folder, sweep_folder
+from sweeps.state.ledger import (
+    Ledger,
+    find_begun,
+    find_ledger,
+    model_folder,
+    state_folder,
+    sweep_folder,
+)
 from tests.sweeps.user import make_trial
 
 
@@ -53,6 +61,7 @@ def test_a_leader_that_fails_later_has_cost_no_finalist_its_model(ledger):
 
 def test_another_plan_is_refused_with_each_difference_named(ledger, plan):
     other = replace(plan, fingerprint="abc", space={**plan.space, "gamma": Range(1.0, 2.0)})
+    other = replace(other, explicit=frozenset(["gamma"]))
     with pytest.raises(SweepError) as refusal:
         Ledger.open(ledger.folder, other)
     assert f"fingerprint {plan.fingerprint}, now 480 rows with fingerprint abc" in str(
@@ -60,6 +69,35 @@ def test_another_plan_is_refused_with_each_difference_named(ledger, plan):
     )
     assert "gamma was 0.04 to 4 (log), now 1 to 2" in str(refusal.value)
     assert "lambda" not in str(refusal.value)
+
+
+def test_a_sweep_is_found_and_resumed_as_it_began_when_defaults_have_changed(
+    plan, corpus, tmp_path
+):
+    storage = Location.at(tmp_path)
+    begun = Ledger.open(storage / plan.default_name(), plan).sweep
+    Ledger.open(storage / "named-by-hand", plan)
+    later = replace(plan, space={"gamma": Range(1.0, 2.0), "tuned_layers": Range(0.1, 1.0)})
+    assert later.default_name() != begun.name
+    assert find_begun(storage, None, later).id == begun.id
+    assert later.as_stored(find_begun(storage, None, later), corpus) == plan
+    assert find_begun(storage, "named-by-hand", later).name == "named-by-hand"
+
+
+def test_a_command_that_names_anything_else_is_another_sweep(plan, corpus, tmp_path):
+    storage = Location.at(tmp_path)
+    others = [
+        replace(plan, fingerprint="other"),
+        replace(plan, prefer="speed"),
+        replace(plan, fixed={**plan.fixed, "seed": 1}),
+        replace(plan, space={"gamma": Range(1.0, 2.0)}, explicit=plan.explicit | {"gamma"}),
+        replace(plan, objective=OwnLabels.of(corpus)),
+    ]
+    for each in (*others, plan):
+        assert find_begun(storage, None, each) is None
+        Ledger.open(storage / each.default_name(), each)
+    for each in (*others, plan):
+        assert find_begun(storage, None, each).name == each.default_name()
 
 
 def test_failed_trials_are_tried_again_only_if_all_failed(ledger, plan):
@@ -71,7 +109,7 @@ def test_failed_trials_are_tried_again_only_if_all_failed(ledger, plan):
 
 
 @pytest.mark.parametrize(
-    ("content", "message"), [(json.dumps({"format": 3}), "Upgrade"), ('{"form', "damaged")]
+    ("content", "message"), [(json.dumps({"format": 99}), "Upgrade"), ('{"form', "damaged")]
 )
 def test_a_ledger_that_cannot_be_read_says_why(ledger, content, message):
     ledger.folder.write("sweep.json", content)

@@ -77,11 +77,11 @@ def test_a_method_searches_the_settings_that_act_on_it(planned, tmp_path, method
 
 def test_two_labels_can_be_swept_with_more_shots(planned):
     [start] = planned[1].values()
-    plan, notes = make_plan(["x"], start.dataset.take(range(40)), read_config(None, {}), "own")
+    plan, _ = make_plan(["x"], start.dataset.take(range(40)), read_config(None, {}), "own")
     assert plan.space["ways"] == Range(2, 2, log=True)
     assert plan.space["shots"].high > 5
     assert plan.settings(plan.default_point()).ways == 2
-    assert any("old labels only" in note for note in notes)
+    assert any("old labels only" in note for note in plan.objective.split.notes)
 
 
 def test_searched_presets_are_all_scored_alike(planned, tmp_path):

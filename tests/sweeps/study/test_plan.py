@@ -27,7 +27,7 @@ def plan_of(corpus, vectors_file):
 def test_the_papers_configs_have_a_trial_for_each_cell_and_seed(plan_of, name, rows, figures):
     plan, starts, _ = plan_of(load(name), "data/huffpost.json", "fewrel.json")
     assert (len(plan.cells), plan.config.seeds) == (rows * 2 * 2, 5)
-    assert sum(map(len, plan.config.layout.published.values())) == figures
+    assert sum(map(len, plan.config.record.published.values())) == figures
     trials = [plan.new_trial(number, {}) for number in range(2 * len(plan.cells))]
     assignments = [plan.assignment(trial) for trial in trials]
     assert len({(each.settings, each.start) for each in assignments}) == len(trials)

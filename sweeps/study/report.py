@@ -1,4 +1,4 @@
-"""A study's plots. Accuracies are in percent."""
+"""A study's report and its plots. Accuracies are in percent."""
 
 import re
 from collections import defaultdict
@@ -8,33 +8,36 @@ from html import escape
 from plotly import graph_objects as go
 from plotly.colors import qualitative
 
-from sweeps.report.page import Plot
-from sweeps.report.results import Result, ResultTable
+from sweeps.report.page import Plot, fill
 from sweeps.space import symbol
 from sweeps.state.ledger import Ledger
-from sweeps.state.records import Layout, Trial
+from sweeps.state.records import Trial
+from sweeps.study.config import Study
+from sweeps.study.results import Result, ResultTable
 
 Line = list[tuple[float, Result]]
 
 _SPREAD = "Mean over seeds. A bar is one standard deviation, where there are several."
 
 
-def draw_study(ledger: Ledger, table: ResultTable) -> list[Plot]:
-    layout = ledger.sweep.layout
-    assert layout
-    plots = [*_by_setting(layout, table), *_by_ways(table), *_curves(ledger.trials.values())]
+def render(ledger: Ledger) -> str:
+    """The report of a study, finished or not."""
+    study, table = Study.model_validate(ledger.sweep.study), ResultTable.of(ledger)
+    trials = ledger.trials.values()
+    plots = [*_by_setting(study, table), *_by_ways(table), *_curves(trials)]
     for plot in plots:
         plot.figure.update_layout(showlegend=True, colorway=qualitative.Dark24)
-    return plots
+    values = {"sweep": ledger.sweep, "trials": trials, "kept_model": ledger.kept_model}
+    return fill("study.html", plots, study=study, table=table, **values)
 
 
-def _by_setting(layout: Layout, table: ResultTable) -> Iterator[Plot]:
-    """For each of the layout's `curves`, a line through the rows that name that setting."""
-    for name in layout.curves:
+def _by_setting(study: Study, table: ResultTable) -> Iterator[Plot]:
+    """For each of the study's `curves`, a line through the rows that name that setting."""
+    for name in study.curves:
         lines: defaultdict[str, Line] = defaultdict(list)
         for row, figures in table.rows.items():
             for column, figure in zip(table.columns, figures, strict=True):
-                if figure.values and isinstance(value := layout.rows[row].get(name), int | float):
+                if figure.values and isinstance(value := study.rows[row].get(name), int | float):
                     lines[column].append((value, figure))
         if lines:
             yield Plot(f"Accuracy against {symbol(name)}", _SPREAD, _lines(lines, symbol(name)))
@@ -70,8 +73,8 @@ def _lines(lines: Mapping[str, Line], axis: str) -> go.Figure:
 def _curves(trials: Iterable[Trial]) -> Iterator[Plot]:
     firsts: defaultdict[str, dict[str, Trial]] = defaultdict(dict)
     for trial in trials:
-        if trial.cell and trial.validations:
-            firsts[trial.cell.task].setdefault(trial.cell.row, trial)
+        if trial.validations:
+            firsts[trial.tags["task"]].setdefault(trial.tags["row"], trial)
     for task, rows in firsts.items():
         figure = go.Figure(layout={"xaxis_title": "Step", "yaxis_title": "Validation score"})
         for row, trial in rows.items():

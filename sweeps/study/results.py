@@ -7,6 +7,7 @@ from typing import Any
 
 from sweeps.report.summary import percent
 from sweeps.state.ledger import Ledger
+from sweeps.study.config import Study
 
 
 @dataclass(frozen=True)
@@ -42,19 +43,17 @@ class ResultTable:
 
     @classmethod
     def of(cls, ledger: Ledger) -> "ResultTable":
-        layout = ledger.sweep.layout
-        assert layout
+        study = Study.model_validate(ledger.sweep.study)
         found: defaultdict[tuple[str, str], list[float]] = defaultdict(list)
         for trial in ledger.trials.values():
-            assert trial.cell
             for measure, value in trial.results.items():
-                found[trial.cell.row, f"{trial.cell.data}: {measure}"].append(value)
-        columns = list(dict.fromkeys([*layout.columns, *(column for _, column in found)]))
+                found[trial.tags["row"], f"{trial.tags['source']}: {measure}"].append(value)
+        columns = list(dict.fromkeys([*study.columns, *(column for _, column in found)]))
         rows = {
-            row: [Result(tuple(found[row, c]), layout.published[row].get(c)) for c in columns]
-            for row in layout.rows
+            row: [Result(tuple(found[row, c]), study.published[row].get(c)) for c in columns]
+            for row in study.rows
         }
-        return cls(columns, {c for each in layout.published.values() for c in each}, rows)
+        return cls(columns, {c for each in study.published.values() for c in each}, rows)
 
     def lines(self) -> list[str]:
         """For a terminal: each column that has any result, with one line a row."""
