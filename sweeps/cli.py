@@ -190,14 +190,16 @@ def sweep(
     if as_json:
         typer.echo(json.dumps(summary.as_json(ledger, verdict, release, outcome.run_id), indent=2))
         return
-    given = {"--home": home, "--tracking-uri": tracking_uri and without_secrets(tracking_uri)}
+    is_secret = tracking_uri and without_secrets(tracking_uri) != tracking_uri
+    given = {"--home": home, "--tracking-uri": None if is_secret else tracking_uri}
     stores = [str(word) for flag, value in given.items() if value for word in (flag, value)]
     typer.echo("\n".join(["", *summary.findings(ledger, verdict)]))
     typer.echo(f"Report: {ledger.folder}/report.html")
     if registry.tracking_uri.startswith(("http:", "https:")):
         server = without_secrets(registry.tracking_uri)
         typer.echo(f"Trials: {runs_page(server, registry.experiment(EXPERIMENT))}")
-    typer.echo(f"Next: {shlex.join([*summary.next_command(release), *stores])}")
+    same_store = ", with the same --tracking-uri" if is_secret else ""
+    typer.echo(f"Next{same_store}: {shlex.join([*summary.next_command(release), *stores])}")
 
 
 def _study(args: "SweepArgs", config: "StudyConfig", registry: "Registry", as_json: bool) -> None:
@@ -274,4 +276,6 @@ def _storage(address: str | None, registry: "Registry") -> "Location":
     try:
         return Location.at(address or registry.home / "sweeps")
     except (ValueError, OSError) as error:
-        raise SettingsError(f"--storage: {error}. Give a folder, or s3://BUCKET/PREFIX.") from None
+        shown = without_secrets(address or "")
+        cause = error if shown == address else f"cannot use {shown}"  # pyarrow quotes it whole.
+        raise SettingsError(f"--storage: {cause}. Give a folder, or s3://BUCKET/PREFIX.") from None

@@ -38,7 +38,7 @@ def findings(ledger: Ledger, verdict: Verdict, *, dated: bool = False) -> list[s
         *(_on_rows(ledger, verdict) if verdict.test.winner.rows else _on_classes(verdict)),
     ]
     if release := ledger.sweep.release:
-        lines += _fate(release, date(release.timestamp or verdict.timestamp) if dated else None)
+        lines += _fate(release, date(release.timestamp) if dated else None)
     return lines
 
 

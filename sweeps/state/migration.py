@@ -29,6 +29,8 @@ def sweep(values: Json) -> Json:
         values.update(_plan_of_search(values))
     for finalist in (values.get("verdict") or {}).get("finalists", ()):
         finalist["metrics"] = finalist.pop("marks")
+    if (release := values.get("release")) and not release.get("timestamp"):
+        release["timestamp"] = values["verdict"]["timestamp"]
     return {**values, "format": 3}
 
 

@@ -16,6 +16,7 @@ from backmodel.data import Corpus
 from backmodel.evaluation.dataset import Dataset
 from backmodel.model import Model
 from backmodel.objectives import OBJECTIVES, Objective
+from backmodel.urls import without_secrets
 from sweeps.config import Config, Preference
 from sweeps.space import PAPER_POINT, Params, Space
 from sweeps.state.records import Sweep, Trial
@@ -39,7 +40,7 @@ Starts = dict[tuple[Any, ...], Start]
 
 
 class Assignment(NamedTuple):
-    """What a worker needs for one trial. `test`, if there is one, measures the model that results."""
+    """What a worker needs for one trial. A `test` measures the model that results."""
 
     settings: Settings
     start: tuple[Any, ...]
@@ -173,7 +174,7 @@ class Plan(BasePlan):
 
 
 def stem(source: str) -> str:
-    return PurePosixPath(source).name.partition(".")[0]
+    return PurePosixPath(without_secrets(source)).name.partition(".")[0]
 
 
 def digest(value: object) -> str:

@@ -1,11 +1,12 @@
 """What a sweep keeps about itself. These are stored as JSON: a change needs a migration."""
 
-from typing import Any, Literal, Self
+from typing import Annotated, Any, Literal, Self
 
-from pydantic import BaseModel, ConfigDict
+from pydantic import AfterValidator, BaseModel, ConfigDict
 
 from backmodel.config import EvalSpec, Settings
 from backmodel.evaluation.result import EvalResult, Gain
+from backmodel.urls import without_secrets
 from sweeps.space import Params, Space, describe
 
 FORMAT = 3
@@ -173,7 +174,7 @@ class Release(Stored):
     reason: str
     was_promoted: bool
     warning: str | None = None
-    timestamp: float | None = None
+    timestamp: float
 
     @property
     def is_refit(self) -> bool:
@@ -194,7 +195,7 @@ class Sweep(Stored):
     id: str
     name: str
     started: float
-    sources: tuple[str, ...]
+    sources: tuple[Annotated[str, AfterValidator(without_secrets)], ...]
     fingerprint: str
     facts: dict[str, str]
     named: tuple[str, ...]

@@ -8,6 +8,8 @@ import pytest
 from backmodel import Classifier
 from backmodel.data import load_corpus
 from backmodel.data.holdout import split_rows
+from sweeps.state.records import Confusion
+from tests import stack
 from tests.sweeps.browser import browse, needs_chromium
 from tests.sweeps.user import User, write_config
 
@@ -70,20 +72,23 @@ def test_the_same_command_changes_nothing_and_another_objective_is_refused(swept
 
 
 def test_no_text_reaches_mlflow(swept):
-    user, _ = swept
-    quoted = [text for each in user.ledger().sweep.verdict.confusions for text in each.texts]
-    [logged] = (user.home / "artifacts").rglob("report.html")
-    assert quoted
-    for text in quoted:
-        assert text in (user.home / "sweeps/run/report.html").read_text("utf-8")
-        assert text not in logged.read_text("utf-8")
+    """This winner makes no mistake, so it is given one."""
+    user, ledger, text = swept[0], swept[0].ledger(), "a private complaint"
+    mistake = Confusion(true="billing", predicted="login", count=1, texts=(text,))
+    ledger.update(verdict=ledger.sweep.verdict.replace(confusions=(mistake,)))
+    user.result("--trials", 4)
+    [logged] = (path.read_text("utf-8") for path in (user.home / "artifacts").rglob("report.html"))
+    assert text in (user.home / "sweeps/run/report.html").read_text("utf-8")
+    assert "was taken for" in logged
+    assert text not in logged
 
 
-def test_the_next_command_hides_the_stores_password(swept):
+def test_the_next_command_hides_the_stores_password(swept, tmp_path):
     user, _ = swept
-    store = f"sqlite:///{user.home}/mlflow.db"
-    done = user.sweep("--trials", 4, "--tracking-uri", f"{store}?password=hunter2")
-    assert done.stdout.endswith(f"--tracking-uri {store}\n"), done.stderr
+    with stack.mlflow_server(tmp_path) as server:
+        uri = server.replace("//", "//me:hunter2@")
+        done = user.sweep("--trials", 4, "--tracking-uri", uri)
+    assert "Next, with the same --tracking-uri: backmodel serve" in done.stdout, done.stderr
     assert "hunter2" not in done.stdout + done.stderr
 
 

@@ -16,7 +16,7 @@ from sweeps.state.ledger import (
     state_folder,
     sweep_folder,
 )
-from tests.sweeps.user import make_trial
+from tests.sweeps.user import backmodel, make_trial
 
 
 def commit_with_checkpoints(ledger, trial):
@@ -155,3 +155,16 @@ def test_a_trial_that_a_full_disk_failed_is_tried_again(ledger, plan):
     ledger.commit(make_trial(2, [0.5], "failed").replace(cause="Training diverged"))
     statuses = [trial.status for trial in Ledger.open(ledger.folder, plan).trials.values()]
     assert statuses == ["finished", "stopped", "failed"]
+
+
+def test_a_signed_link_is_recorded_without_its_signature(plan, tmp_path):
+    signed = replace(plan, sources=("https://127.0.0.1/rows?signature=a/hunter2",))
+    folder = Location.at(tmp_path) / signed.default_name()
+    assert Ledger.open(folder, signed).sweep.sources == ("https://127.0.0.1/rows",)
+    assert "hunter2" not in folder.name + folder.read("sweep.json").decode()
+
+
+def test_storage_that_cannot_be_used_is_named_without_its_keys(tmp_path):
+    done = backmodel("report", "--home", tmp_path, "--storage", "nosuch://key:hunter2@127.0.0.1/a")
+    assert "--storage: cannot use nosuch://127.0.0.1/a" in done.stderr
+    assert "hunter2" not in done.stderr
