@@ -26,7 +26,7 @@ from serving.config import ServerConfig
 from serving.log import log_failure, open_log
 from serving.messages import Answer, Job, Status
 from serving.refusals import Refusal
-from serving.replica import estimation, scoring
+from serving.replica import scoring
 from serving.replica.finding import Finder
 from serving.replica.following import Follower, Served
 from serving.replica.metrics import ReplicaMetrics
@@ -91,7 +91,7 @@ class Replica:
             except NoSuchTaskError as error:
                 raise self._finder.unknown(error) from None
             served = served.with_task(name, named)
-        preparing, classifying = await self._estimate(served, job)
+        preparing, classifying = scoring.seconds(served, job)
         with self._backlog.admit(preparing, classifying):
             if preparing + classifying > QUICK_SECONDS:
                 outcome: scoring.Outcome = await self._in_slices(served, job, classifying)
@@ -122,22 +122,13 @@ class Replica:
         if named.stored and not job.texts:
             kept = await _on(None, self._keeper.kept, named.stored.head, self._max_reviewed)
             job = job._replace(texts=tuple(kept))
-        with self._backlog.admit(*await self._estimate(served.with_task(name, named), job)):
+        with self._backlog.admit(*scoring.seconds(served, job)):
             review = await _on(self._long_threads, named.task.review, job.texts, count)
         return {"model": served.model, "task": named.id, "texts": len(job.texts), **review}
 
     def _served(self) -> Served:
         assert self._follower.served is not None  # The constructor waited for it.
         return self._follower.served
-
-    async def _estimate(self, served: Served, job: Job) -> tuple[float, float]:
-        """An estimate reads the whole job, which for a large one is long work in itself."""
-        if job.is_brief:
-            return estimation.seconds(served, job)
-        reading = await asyncio.to_thread(estimation.reading_seconds, served, job)
-        with self._backlog.admit(*reading):
-            threads = self._long_threads if sum(reading) > QUICK_SECONDS else None
-            return await _on(threads, estimation.seconds, served, job)
 
     # With no wait, a lone request starts at once, and a batch is whatever came during the last.
     @serve.batch(max_batch_size=MAX_ONGOING_REQUESTS // 2, batch_wait_timeout_s=0)

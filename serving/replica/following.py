@@ -19,7 +19,7 @@ from serving.replica.named import NamedTask
 from serving.replica.stored.shelf import Shelf
 from serving.replica.task_file import Shared, TaskFile, name_clash
 from serving.replica.watch import Watch, file_stamp
-from serving.replica.workload import Pace, try_model, try_task
+from serving.replica.workload import Pace, try_model
 
 if TYPE_CHECKING:
     from backmodel import Classifier
@@ -164,4 +164,4 @@ class Follower:
     def _prepare(self, classifier: "Classifier", name: str, label_set: LabelSet) -> NamedTask:
         task = classifier.prepare(label_set.examples, label_set.labels, clean=self._config.clean)
         facts = TaskFacts(task.labels, task.size, list(label_set.warnings))
-        return NamedTask(TaskId(name, None), task, facts, try_task(classifier, task))
+        return NamedTask(TaskId(name, None), task, facts)

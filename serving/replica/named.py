@@ -15,5 +15,4 @@ class NamedTask(NamedTuple):
     id: TaskId
     task: "Task"
     facts: TaskFacts
-    query_pace: float
     stored: Content | None = None

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from itertools import islice
 from typing import TYPE_CHECKING
 
-from backmodel.records import Scored
+from backmodel.records import Scored, Text
 from serving.messages import Job
 from serving.replica.following import Served
 
@@ -22,6 +22,16 @@ def task_for(served: Served, job: Job) -> "Task":
     return served.classifier.task(
         task_spec.examples, task_spec.labels, use_names=True, clean=job.options.clean
     )
+
+
+def seconds(served: Served, job: Job) -> tuple[float, float]:
+    """About how long preparing the job's task will take, and then classifying its texts."""
+    examples, labels, name = job.task_spec
+    supports = []
+    if not (name or served.classifier.cached_task(examples, labels, job.options)):
+        supports = [example.text for example in examples]
+        supports += [Text(" ".join([it.name, it.description or "", *it.related])) for it in labels]
+    return served.pace.seconds(supports), served.pace.seconds(job.texts)
 
 
 def classify(task: "Task", job: Job) -> list[Scored]:

@@ -2,50 +2,54 @@
 
 import math
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
-from functools import partial
 from typing import TYPE_CHECKING, NamedTuple
 
 from backmodel.errors import CheckpointError
+from backmodel.records import Text
 from serving.refusals import Refusal
 
 if TYPE_CHECKING:
-    from backmodel import Classifier, Task
+    from backmodel import Classifier
 
 # A job that is expected to take less than this goes ahead of the longer ones.
 QUICK_SECONDS = 0.25
 # Estimates are rough and cores are shared, so only this much of the time-out is promised.
 _USABLE_SHARE = 0.75
-_TIMED_SECONDS = 0.15
-_MAX_TIMED_BATCHES = 8
+_TEXT_BYTES = 16  # what a text costs besides its words
+_TOKEN_BYTES = 5  # in English
 
 
 class Pace(NamedTuple):
-    """Seconds a token on this replica: to prepare supports, and to classify against them."""
+    """How long a model takes for each byte of a text, and the most bytes of one that it reads."""
 
-    support: float
-    query: float
+    byte_seconds: float
+    max_bytes: int
+
+    def seconds(self, texts: Iterable[Text]) -> float:
+        sizes = (len(text.text[: self.max_bytes].encode(errors="replace")) for text in texts)
+        return self.byte_seconds * sum(_TEXT_BYTES + min(size, self.max_bytes) for size in sizes)
 
 
 def try_model(classifier: "Classifier") -> Pace:
-    """Time a new model on a made-up task. Raises if it does not give usable scores."""
+    """Time a new model on a made-up task. Raises if it does not give usable scores.
 
-    def prepare(texts: list[str]) -> "Task":
-        if "episodic" not in classifier.modes:
-            return classifier.prepare(labels=texts)
-        # Two classes are the fewest that any model takes.
-        return classifier.prepare((text, f"label {index % 2}") for index, text in enumerate(texts))
-
-    return Pace(_time(classifier, prepare), try_task(classifier, prepare(_made_up_texts(0))))
-
-
-def try_task(classifier: "Classifier", task: "Task") -> float:
-    """The seconds a token that classifying against `task` takes. Raises as `try_model` does."""
-    classify = partial(task.classify, multi_label=True)
-    if not all(map(math.isfinite, classify(_made_up_texts(0, 1))[0].scores.values())):
+    This is processor time: a neighbour that is busy now should not get requests refused later.
+    """
+    texts = [f"Text {index} asks when the order of last week will be here." for index in range(24)]
+    if "episodic" in classifier.modes:  # Two classes are the fewest that any model takes.
+        task = classifier.prepare((text, f"label {n % 2}") for n, text in enumerate(texts[:8]))
+    else:
+        task = classifier.prepare(labels=texts[:8])
+    if not all(map(math.isfinite, task.classify(texts[:1], multi_label=True)[0].scores.values())):
         raise CheckpointError("The model gives scores that are not numbers. Train it again.")
-    return _time(classifier, classify)
+    settings, started = classifier.describe()["settings"], time.thread_time()
+    for text in texts[8:]:  # One at a time, which keeps the work on this thread.
+        task.classify([text])
+    seconds = time.thread_time() - started
+    pace = Pace(1, _TOKEN_BYTES * settings["max_tokens"] * settings["max_windows"])
+    return pace._replace(byte_seconds=seconds / pace.seconds(map(Text, texts[8:])))
 
 
 class Backlog:
@@ -73,29 +77,3 @@ class Backlog:
             yield
         finally:
             self._seconds -= seconds
-
-
-def _time(classifier: "Classifier", work: Callable[[list[str]], object]) -> float:
-    """Seconds a token, on enough texts that the fixed cost of a call no longer shows.
-
-    This is processor time: a neighbour that is busy now should not get requests refused later.
-    """
-    work(_made_up_texts(0, 2))
-    seconds = tokens = 0.0
-    for number in range(1, _MAX_TIMED_BATCHES + 1):
-        texts, started = _made_up_texts(number), time.thread_time()
-        work(texts)
-        seconds += time.thread_time() - started
-        tokens += classifier.count_tokens(texts)
-        if seconds > _TIMED_SECONDS:
-            break
-    return seconds / tokens
-
-
-def _made_up_texts(number: int, count: int = 32) -> list[str]:
-    """They differ for each `number`, so that no timing meets a cache.
-
-    As examples, they are too few for a head to be fitted, which is counted apart.
-    """
-    sentence = "asks when the order that was placed on the first of the month is going to be here"
-    return [f"Text {index} of {number} {sentence}." for index in range(count)]

@@ -16,7 +16,6 @@ from backmodel.tasks.records import Address, Content, Head
 from backmodel.tasks.store import TaskStore, require_within
 from serving.messages import TaskFacts, TaskId
 from serving.replica.named import NamedTask
-from serving.replica.workload import try_task
 
 if TYPE_CHECKING:
     from backmodel import Classifier
@@ -133,14 +132,11 @@ class Shelf:
             partial(StoredEncodings, self._store.database, content.head),
             clean=key.clean,
         )
-        # The pace changes little with an edit, and timing it would delay the correction.
-        is_timed = earlier and earlier.task.size.bit_length() == task.size.bit_length()
-        pace = earlier.query_pace if earlier and is_timed else try_task(self._classifier, task)
         task_id, facts = (
             TaskId(content.head.name, content.revision),
             TaskFacts(task.labels, task.size, []),
         )
-        entry = _Entry(content, NamedTask(task_id, task, facts, pace, content))
+        entry = _Entry(content, NamedTask(task_id, task, facts, content))
         with self._lock:
             self._entries[key] = entry
         return entry

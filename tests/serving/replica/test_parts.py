@@ -13,7 +13,7 @@ from serving.refusals import Refusal
 from serving.replica.following import Follower
 from serving.replica.scoring import classify_batch
 from serving.replica.watch import Watch
-from serving.replica.workload import Backlog
+from serving.replica.workload import Backlog, Pace
 from tests.serving.server import LABELS, TEXTS, register
 
 
@@ -91,6 +91,13 @@ def test_a_failed_load_is_tried_again_later_and_not_at_every_poll(monkeypatch):
     now[0] = 61
     watch.poll()
     assert (attempts, watch.problem) == (["new", "new"], None)
+
+
+def test_a_text_costs_its_bytes_up_to_those_that_the_model_reads():
+    short, wide, read, unread = (
+        Pace(1, 1000).seconds([Text(it)]) for it in ("a" * 9, "한" * 9, "a" * 1000, "a" * 9000)
+    )
+    assert short < wide < read == unread
 
 
 def test_a_full_backlog_turns_long_jobs_away_and_lets_quick_ones_in():
