@@ -74,7 +74,7 @@ def batch(
     output = Output.at(out, out_format, source.location)
 
     from backmodel import Classifier
-    from serving.batch.job import Pool, label_all
+    from serving.batch.job import WorkerPool, label_all
 
     # Ray prints its news, such as a worker's death, to standard output.
     with (
@@ -82,7 +82,7 @@ def batch(
         connect(address, home=home) as cluster,
         options.naming_flags(),
     ):
-        pool = Pool.choose(workers, cpus_per_worker, gpus_per_worker, device, cluster.private)
+        pool = WorkerPool.choose(workers, cpus_per_worker, gpus_per_worker, device, cluster.private)
         # The 8-bit encoder is for CPUs alone. The driver has reserved no GPU.
         exact = exact or pool.device == "cuda"
         loaded = Classifier.load(
@@ -92,7 +92,7 @@ def batch(
             classes.examples, classes.labels, use_names=asked.use_names, clean=asked.clean
         )
         task.predict([], asked)  # so that options which do not suit the classes fail here
-        typer.echo(f"Classifying {data} on {pool}.", err=True)
+        typer.echo(f"Classifying {source.name} on {pool}.", err=True)
         is_stored = bool(examples and stored.is_task(examples))
         origin = {
             "model": f"{loaded.name}/{loaded.version}",

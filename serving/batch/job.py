@@ -38,7 +38,7 @@ BUFFER_BYTES = 64 * 2**20  # for each worker. Reading is far quicker, and would 
 
 
 @dataclass(frozen=True)
-class Pool:
+class WorkerPool:
     """`fitting` of the `size` workers have room now. An autoscaler may make room for the rest."""
 
     size: int
@@ -78,7 +78,7 @@ def label_all(
     task: Task,
     options: Options,
     origin: Mapping[str, str | None],
-    pool: Pool,
+    pool: WorkerPool,
 ) -> dict[str, Any]:
     """Write every row with its prediction and its `origin`. Returns the job's record."""
     _configure(pool)
@@ -126,7 +126,7 @@ class _Files(Datasource):
     """One task a file, which streams its batches."""
 
     def __init__(self, source: Input) -> None:
-        super().__init__()
+        super().__init__()  # type: ignore[no-untyped-call]
         self._source = source
 
     def estimate_inmemory_data_size(self) -> None:
@@ -179,7 +179,7 @@ class Worker:
         prepared: list[Any],
         options: Options,
         layout: Layout,
-        pool: Pool,
+        pool: WorkerPool,
     ) -> None:
         self._columns, self._output, self._options, self._layout = columns, output, options, layout
         self._prepared, self._device = prepared[0], pool.device
@@ -221,7 +221,7 @@ class Worker:
             return cells, Text(""), str(error)
 
 
-def _configure(pool: Pool) -> None:
+def _configure(pool: WorkerPool) -> None:
     context = ray.data.DataContext.get_current()
     context.target_max_block_size = context.target_min_block_size = 1  # No batch waits for another.
     context.execution_options.preserve_order = True

@@ -17,10 +17,11 @@ import pyarrow as pa
 from backmodel.data.io.location import Location, is_address
 from backmodel.errors import DataError
 from backmodel.limits import MAX_FILE, MAX_LINE
+from backmodel.urls import without_secrets
 
 KEEP_BYTES = "surrogateescape"  # `errors` that decodes any bytes, and can give them back
 
-_SECRETS = re.compile(r"(?<=://)[^/]*@|\?.*")
+_FROM_ADDRESS = re.compile(r"[\w+.-]+://.*")
 _CHUNK_BYTES = 2**20
 _TABLE_LOGS = frozenset({"_delta_log", ".hoodie"})
 
@@ -42,7 +43,7 @@ class File:
         """Locate a path or an `s3://` address, which need not exist."""
         if source == "":  # as an unset shell variable leaves, and not the current folder
             raise DataError("A file's name is blank. Give its path.")
-        name = _SECRETS.sub("", str(source)) if is_address(source) else str(source)
+        name = without_secrets(str(source)) if is_address(source) else str(source)
         if is_address(source) and not name.startswith("s3://"):
             raise DataError(f"{name}: only s3:// addresses can be read. Download the file first.")
         with _reading(name):
@@ -170,7 +171,8 @@ def _reading(name: str) -> Iterator[None]:
     except MemoryError:
         raise DataError(f"{name} does not fit in memory. Free some, or split the file.") from None
     except (OSError, UnicodeError, pa.ArrowException) as error:
-        cause = _SECRETS.sub("", str(error).partition("\n")[0]).rstrip(".")
+        said = str(error).partition("\n")[0]
+        cause = _FROM_ADDRESS.sub(lambda it: without_secrets(it[0]), said).rstrip(".")
         raise DataError(
             f"{name} cannot be read: {cause}. Check that it is complete, that it is what its "
             "extension says, and that you have access to it."

@@ -12,6 +12,8 @@ from pathlib import Path, PurePosixPath
 import pyarrow as pa
 from pyarrow import fs
 
+from backmodel.urls import escaped
+
 _ADDRESS = re.compile(r"[a-z][a-z0-9+]+://", re.IGNORECASE)
 
 
@@ -154,7 +156,11 @@ class Location:
 
 @cache
 def _open(root: str) -> tuple[fs.FileSystem, str]:
-    filesystem, path = (
-        fs.FileSystem.from_uri(root) if is_address(root) else (fs.LocalFileSystem(), root)
-    )
+    if not is_address(root):
+        return fs.LocalFileSystem(), root
+    try:
+        address = escaped(root)
+    except ValueError:  # Its words could quote a password.
+        raise OSError("its port is not a number") from None
+    filesystem, path = fs.FileSystem.from_uri(address)
     return filesystem, path

@@ -6,10 +6,9 @@ import gzip
 import io
 import json
 import math
-import uuid
 from codecs import getwriter
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import closing, contextmanager, suppress
+from contextlib import closing, contextmanager
 from functools import partial
 from itertools import islice
 from pathlib import Path
@@ -18,12 +17,14 @@ from typing import IO, Any
 import pyarrow as pa
 import pyarrow.parquet as pq
 
+from backmodel.atomic import replacing
 from backmodel.data.io.files import format_of
 from backmodel.data.io.formats.delimited import inert
 from backmodel.data.io.formats.workbook import SHEET_ROWS, escaped
 from backmodel.data.io.location import is_address
 from backmodel.data.io.table import Cells
 from backmodel.errors import DataError
+from backmodel.urls import without_secrets
 
 Writer = Callable[[IO[bytes], pa.Schema, Iterable[Cells]], None]
 
@@ -35,7 +36,8 @@ _ROW_GROUP = 16_384
 def check_destination(destination: str, rows: int = 0) -> None:
     """Raise now what would otherwise be found only when the rows had been worked out."""
     if is_address(destination) or Path(destination).is_dir():
-        raise DataError(f"--out {destination} is not a file on this machine. Name one.")
+        name = without_secrets(destination)
+        raise DataError(f"--out {name} is not a file on this machine. Name one.")
     if format_of(destination) not in WRITERS:
         extensions = ", ".join(f".{format}" for format in WRITERS)
         raise DataError(f"--out {destination} names no format. End it with one of {extensions}.")
@@ -59,19 +61,13 @@ def write_file(path: Path, schema: pa.Schema, rows: Iterable[Cells]) -> None:
 @contextmanager
 def whole_file(path: Path) -> Iterator[IO[bytes]]:
     """A file that takes the place of `path` once the block has ended without an error."""
-    draft = path.with_name(f".{path.name}.{uuid.uuid4().hex[:8]}.part")
     try:
-        path.parent.mkdir(parents=True, exist_ok=True)
-        with draft.open("wb") as file:
+        with replacing(path) as draft, draft.open("wb") as file:
             yield file
-        draft.replace(path)
     except OSError as error:
         raise DataError(
             f"Cannot write {path}: {error.strerror or error}. Make room, or choose another place."
         ) from None
-    finally:
-        with suppress(OSError):
-            draft.unlink()
 
 
 def _write_delimited(

@@ -91,7 +91,7 @@ def _groups(
         return [path for path, claim in claims.items() if claim.text == best.text]
     # No key is a usual one. Any list of objects will do, so that the error can offer its keys.
     of_objects = [path for path, items in lists.items() if any(isinstance(i, dict) for i in items)]
-    top = [path for path in lists if len(path) == 1]
+    top: list[Path] = [path for path in lists if len(path) == 1]
     if len(top) == len(document) or any(path in top for path in of_objects):
         return top
     if recognised(list(document), options):

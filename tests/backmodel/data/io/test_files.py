@@ -1,12 +1,25 @@
 import os
+import re
 from http.server import BaseHTTPRequestHandler
 from urllib.parse import parse_qs, unquote, urlsplit
 
 import pytest
 
 from backmodel.data import load_corpus
+from backmodel.data.io.writing import check_destination
 from backmodel.errors import DataError
 from tests.backmodel.data.samples import ROWS, pairs, save, write
+
+
+@pytest.mark.parametrize("secret", ["hunter2", "hun/ter2", "hun ter2", "hun@ter2"])
+@pytest.mark.parametrize(
+    "address", ["https://me:{}@host/a.csv", "s3://me:{}@bucket/a.csv?no_such=1", "s3://b/a?key={}"]
+)
+def test_an_error_shows_no_secret_of_an_address(address, secret):
+    for use in (load_corpus, check_destination):
+        with pytest.raises(DataError) as raised:
+            use(address.format(secret))
+        assert not re.search("hun|ter2", str(raised.value))
 
 
 def bucket_of(folder):
