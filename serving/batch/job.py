@@ -101,7 +101,7 @@ def label_all(
         Worker,
         fn_constructor_args=(source.columns, output, [prepared], options, layout, pool),
         batch_format="pyarrow",
-        batch_size=None,
+        batch_size=1,
         compute=ray.data.ActorPoolStrategy(
             min_size=1, max_size=pool.size, initial_size=max(1, pool.fitting)
         ),
@@ -186,12 +186,8 @@ class Worker:
         self._task: Task | None = None
         torch.set_num_threads(pool.cpus)
 
-    def __call__(self, block: pa.Table) -> Iterator[pa.Table]:
-        for batch in _unpacked(block):
-            yield _packed(self._labelled(batch))
-
-    def _labelled(self, batch: Batch) -> Labelled:
-        rows, layout = [], self._layout
+    def __call__(self, block: pa.Table) -> pa.Table:
+        (batch,), rows, layout = _unpacked(block), [], self._layout
         counts = Counter(rows=len(batch.rows), unread=len(batch.unread))
         read = list(map(self._with_text, batch.rows))
         scored = self._open().predict([text for _, text, _ in read if text.text], self._options)
@@ -204,7 +200,7 @@ class Worker:
                 counts["truncated"] += prediction.truncated
             else:
                 counts["errors" if problem else "without_text"] += 1
-        return Labelled(self._output.encoded(layout.schema, rows), batch.unread, counts)
+        return _packed(Labelled(self._output.encoded(layout.schema, rows), batch.unread, counts))
 
     def _open(self) -> Task:
         """Not in the constructor, whose failures Ray tries again without end."""
