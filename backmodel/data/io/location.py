@@ -12,6 +12,7 @@ from pathlib import Path, PurePosixPath
 import pyarrow as pa
 from pyarrow import fs
 
+from backmodel.atomic import replacing
 from backmodel.urls import escaped
 
 _ADDRESS = re.compile(r"[a-z][a-z0-9+]+://", re.IGNORECASE)
@@ -110,14 +111,12 @@ class Location:
 
     def write(self, name: str, content: str) -> None:
         """Replace a file whole or not at all. An object store does that by itself."""
-        target = f"{self.path}/{name}"
-        draft = f"{target}.draft" if self.is_local else target
         if self.is_local:
-            self.filesystem.create_dir(self.path)
-        with self.filesystem.open_output_stream(draft) as file:
+            with replacing(Path(self.path, name)) as draft:
+                draft.write_bytes(content.encode())
+            return
+        with self.filesystem.open_output_stream(f"{self.path}/{name}") as file:
             file.write(content.encode())
-        if self.is_local:
-            self.filesystem.move(draft, target)
 
     def remove(self) -> None:
         with suppress(FileNotFoundError):

@@ -3,11 +3,15 @@
 import os
 import signal
 import time
+from contextlib import nullcontext
+from pathlib import Path
 
 import pytest
 import torch
 
+from backmodel.atomic import replacing
 from backmodel.config import Settings
+from backmodel.data.io import location
 from tests import stack
 from tests.sweeps.user import LONG, User, finish, midway, write_config
 
@@ -93,16 +97,17 @@ def test_a_trial_that_is_refused_memory_fails_at_once_and_says_so(user, tiny_set
     assert len(user.ledger().trials[0].attempts) == 1
 
 
-def test_a_full_disk_stops_the_sweep_in_one_line_and_costs_no_trial(user):
-    draft = user.home / "sweeps/run/trials/001.json.draft"
-    draft.parent.mkdir(parents=True)
-    draft.symlink_to("/dev/full")
+def test_a_full_disk_stops_the_sweep_in_one_line_and_costs_no_trial(user, monkeypatch):
+    def full_at_the_second_trial(path):
+        return nullcontext(Path("/dev/full")) if path.name == "001.json" else replacing(path)
+
+    monkeypatch.setattr(location, "replacing", full_at_the_second_trial)
     stopped = user.sweep("--trials", 2)
     assert stopped.returncode == 1
     assert "a fault of the machine: No space left on device" in stopped.stderr.splitlines()[-1]
     assert user.registry.champion("back") is None
 
-    draft.unlink()
+    monkeypatch.setattr(location, "replacing", replacing)
     assert {trial["status"] for trial in user.result("--trials", 2)["trials"]} <= {
         "finished",
         "pruned",
