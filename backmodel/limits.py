@@ -48,8 +48,13 @@ _RESTART = "Export it, delete it and import it to start a new history"
 MAX_TASKS = Limit("BACKMODEL_MAX_TASKS", 1_000, "tasks", remedy="Delete one")
 MAX_TASK_LABELS = Limit("BACKMODEL_MAX_TASK_LABELS", 5_000, "labels", remedy="Merge some")
 MAX_TASK_EXAMPLES = Limit("BACKMODEL_MAX_TASK_EXAMPLES", 300_000, "examples", remedy="Remove some")
+MAX_TASK_TESTS = Limit("BACKMODEL_MAX_TASK_TESTS", 20_000, "tests", remedy="Remove some")
+MAX_TASK_UNLABELLED = Limit(
+    "BACKMODEL_MAX_TASK_UNLABELLED", 300_000, "unlabelled texts", remedy="Take a sample"
+)
 MAX_TASK_CHARACTERS = Limit("BACKMODEL_MAX_TASK_CHARACTERS", 100_000, "characters")
 MAX_REVISIONS = Limit("BACKMODEL_MAX_REVISIONS", 1_000_000, "revisions", remedy=_RESTART)
-MAX_HISTORY = Limit("BACKMODEL_MAX_HISTORY", 5_000_000, "past and present examples", 1, _RESTART)
+MAX_HISTORY = Limit("BACKMODEL_MAX_HISTORY", 5_000_000, "past and present rows", 1, _RESTART)
 MAX_NAME = 256  # characters in a stored label's name
+MAX_TAGS = 100  # of a task
 MAX_NOTE = 1_000

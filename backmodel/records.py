@@ -16,6 +16,9 @@ class Text(NamedTuple):
     tail: Span | None = None
 
 
+NO_LABEL = ""  # the label of an example that belongs to no class
+
+
 class Example(NamedTuple):
     text: Text
     label: str

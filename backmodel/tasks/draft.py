@@ -2,88 +2,135 @@
 
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
 import sqlalchemy as sa
 
 from backmodel import limits
 from backmodel.errors import InputError
-from backmodel.phrases import suggestion, tidy
-from backmodel.records import Example, Label, Text
+from backmodel.phrases import listed, suggestion, tidy
+from backmodel.records import NO_LABEL, Example, Label, Text
+from backmodel.tasks import settings
 from backmodel.tasks.database import chunks, insert
-from backmodel.tasks.records import Changes, Edit, Head, identity, to_json
-from backmodel.tasks.schema import examples, held, labels, texts, unsure
-
-Keys = Mapping[int, set[int]]  # from a text's id to the keys of its labels
-
-
-def labels_at(db: sa.Connection, task: int, revision: int) -> dict[int, Label]:
-    rows = db.execute(sa.select(labels.c.key, labels.c.label).where(held(labels, task, revision)))
-    return {key: Label(**it | {"related": tuple(it["related"])}) for key, it in rows}
+from backmodel.tasks.errors import ConflictError
+from backmodel.tasks.reading import labels_at, settings_at
+from backmodel.tasks.records import KINDS, Changes, Edit, Head, Kind
+from backmodel.tasks.roles import UNLABELLED, Role, Roles, check_length
+from backmodel.tasks.schema import examples, labels
 
 
 class Draft:
-    """Examples are written as they are changed, and labels by `finish`."""
+    """It reads only the texts that it touches, and `finish` writes what has changed in the end."""
 
     def __init__(self, db: sa.Connection, head: Head) -> None:
-        self.number = head.revision + 1
         self._db, self._head, self._task = db, head, head.id
         self._before = labels_at(db, head.id, head.revision)
         self._labels = dict(self._before)
+        self._old_settings = self.settings = settings_at(db, head.id, head.revision)
+        self._roles = Roles(db, head)
         last = sa.select(sa.func.max(labels.c.key)).where(labels.c.task == head.id)
         self._last_key = db.scalar(last) or 0
-        self._added = self._corrected = 0
-        self._has_assigned = False
-
-    @property
-    def is_empty(self) -> bool:
-        return self._labels == self._before and not self._has_assigned
+        self._edit = Edit()
+        self._restored: int | None = None
+        self._skipped = 0
 
     def apply(self, edit: Edit) -> None:
+        self._edit = edit
+        for teacher in {edit.teacher, edit.remove_teacher} - {None}:
+            _check_teacher(str(teacher))
+        for kind in set(KINDS).intersection(edit.replace):
+            by = edit.teacher if kind == "examples" else None
+            self._reassign(kind, by, UNLABELLED if by else None)
         self._rename({tidy(old): _name(new, "rename") for old, new in edit.rename.items()})
-        self._remove_labels(set(map(tidy, edit.remove_labels)))
+        unwanted = self._names() - edit.given_names() if "labels" in edit.replace else set()
+        self._remove_labels(unwanted | set(map(tidy, edit.remove_labels)))
         self._describe(edit.labels)
-        self._label(edit.add, remove=self._ids(edit.remove).values())
+        if not edit.teacher:  # Only people's examples make labels.
+            named = dict.fromkeys(name for _, name in edit.add if name != NO_LABEL)
+            self._describe({"name": name} for name in named)
 
-    def replace(self, new_examples: Sequence[Example], new_labels: Sequence[Label]) -> None:
-        """Leave the task with these and nothing else."""
-        plain = {name: Label(name) for name in {tidy(label) for _, label in new_examples}}
-        wanted = plain | {tidy(label.name): label for label in new_labels}
-        self._describe([label._asdict() for label in wanted.values()])
-        self._label(new_examples, remove=self._keys(self.number))
-        self._remove_labels(self._names() - wanted.keys())
+        if edit.remove_teacher:
+            self._reassign("examples", edit.remove_teacher, UNLABELLED)
+        self._remove("examples", edit.remove)
+        self._remove("tests", edit.remove_tests)
+        self._remove("unlabelled", edit.remove_unlabelled)
+        self._add("tests", edit.add_tests)
+        self._add("examples", edit.add, edit.teacher)
+        self._add("unlabelled", [Example(text, NO_LABEL) for text in edit.add_unlabelled])
+        self._roles.keep_alike(self._labels)
+
+        kept = {} if "settings" in edit.replace else self.settings
+        self.settings = settings.checked({**kept, **edit.settings})
 
     def restore(self, revision: int) -> None:
+        self._restored = revision
         self._labels = labels_at(self._db, self._task, revision)
-        now, then = self._keys(self.number), self._keys(revision)
-        self._assign(now, {text: then.get(text, set()) for text in now.keys() | then.keys()})
+        self.settings = settings_at(self._db, self._task, revision)
+        self._roles.restore(revision)
+
+    def require_unchanged_since(self, revision: int) -> None:
+        """Raise if a later edit has changed a text, a label or a setting that this one touches."""
+        then, was = labels_at(self._db, self._task, revision), self._before
+        met = [
+            f"the label {(then.get(key) or was[key]).name!r}"
+            for key in _differing(was, self._labels)
+            if then.get(key) != was.get(key)
+        ]
+        # A name that it uses must stand for the label that it stood for, or still for none.
+        old, new, edit = _keys_by_name(then), _keys_by_name(was), self._edit
+        for name in sorted(
+            edit.given_names() | set(map(tidy, [*edit.rename, *edit.remove_labels]))
+        ):
+            if not set(old[name]) <= set(new[name]) or (new[name] and not old[name]):
+                met.append(f"the label {name!r}")
+        others = _differing(settings_at(self._db, self._task, revision), self._old_settings)
+        own = edit.settings.keys() | _differing(self._old_settings, self.settings)
+        met += [f"the setting {key!r}" for key in sorted(others & own)]
+        if text := self._roles.changed_since(revision):
+            met.append(f"the text that starts {text.text[:30]!r}")
+        if met:
+            raise ConflictError(
+                f"Someone has changed {met[0]} since revision {revision}, so this edit was not "
+                "made. Read the task again, and then edit it."
+            )
 
     def finish(self) -> tuple[Changes, Head]:
-        """Write the labels. Gives what has changed, and the task as it then is."""
-        before, after = self._before, self._labels
-        changed = [key for key in before.keys() | after.keys() if before.get(key) != after.get(key)]
-        self._close(labels, labels.c.key, changed)
-        new = ({"key": key, "label": after[key]._asdict()} for key in changed if key in after)
-        self._open(labels, new)
+        """Gives what has changed, and the task as it then is: at the same revision, if nothing."""
+        before, after, number = self._before, self._labels, self._head.revision + 1
+        changed = _differing(before, after)
+        close = labels.update().where(labels.c.task == self._task, labels.c.removed.is_(None))
+        for chunk in chunks(changed):
+            self._db.execute(close.where(labels.c.key.in_(chunk)).values(removed=number))
+        rows = (
+            {"task": self._task, "added": number, "key": key, "label": after[key]._asdict()}
+            for key in sorted(changed & after.keys())
+        )
+        insert(self._db, labels, rows)
+        counts, growth = self._roles.write()
+        new = {it: self.settings.get(it) for it in _differing(self._old_settings, self.settings)}
+        if not (changed or counts or new or self._restored or number == 1):
+            return Changes(skipped=self._skipped), self._head
 
-        count = sa.select(sa.func.count(examples.c.text.distinct()))
-        size = self._db.scalar(count.where(held(examples, self._task, self.number))) or 0
         old, now = ({label.name: label for label in it.values()} for it in (before, after))
         renamed = {
             before[key].name: after[key].name
-            for key in changed
+            for key in sorted(changed)
             if key in before and key in after and before[key].name != after[key].name
         }
         changes = Changes(
-            added=self._added,
-            corrected=self._corrected,
-            removed=self._head.examples + self._added - size,
             added_labels=sorted(now.keys() - old.keys() - set(renamed.values())),
             described_labels=sorted(name for name in now if old.get(name, now[name]) != now[name]),
             removed_labels=sorted(old.keys() - now.keys() - renamed.keys()),
             renamed_labels=renamed,
+            restored=self._restored,
+            skipped=self._skipped,
+            teacher=self._edit.teacher or self._edit.remove_teacher,
+            settings=dict(sorted(new.items())),
         )
-        return changes, self._head._replace(revision=self.number, labels=len(now), examples=size)
+        sizes: dict[str, Any] = {it: getattr(self._head, it) + growth[it] for it in KINDS}
+        head = self._head._replace(revision=number, labels=len(now), **sizes)
+        return replace(changes, **dict[str, Any](counts)), head
 
     def _names(self) -> set[str]:
         return {label.name for label in self._labels.values()}
@@ -110,102 +157,70 @@ class Draft:
             self._labels[key] = merged[new_names.get(label.name, label.name)]
 
     def _remove_labels(self, names: Collection[str]) -> None:
-        """Their examples go too, unless those have another label."""
+        """Of the texts that have no other label, a person's example goes too, a teacher's is
+        unlabelled again, and a test is one that should be refused."""
         self._require_known(names, "remove_labels")
         gone = {key for key, label in self._labels.items() if label.name in names}
         self._labels = {key: label for key, label in self._labels.items() if key not in gone}
-        self._close(examples, examples.c.key, gone)
+        labelled = examples.c.kind.in_(["examples", "tests"])
+        for chunk in chunks(gone):
+            for text in self._roles.touch_where(labelled, examples.c.key.in_(chunk)):
+                if role := self._roles.now[text]:
+                    rest = role._replace(keys=role.keys - gone)
+                    stays = rest.keys or role.kind != "examples"
+                    self._roles.now[text] = rest if stays else UNLABELLED if role.teacher else None
 
     def _describe(self, given: Iterable[Mapping[str, Any]]) -> None:
-        keys = defaultdict(list)
-        for key, label in self._labels.items():
-            keys[label.name].append(key)
+        keys = _keys_by_name(self._labels)
         for fields in given:
             name = _name(fields["name"], "labels")
             if name not in keys:
                 self._last_key += 1
                 keys[name], self._labels[self._last_key] = [self._last_key], Label(name)
             label = self._labels[keys[name][0]]._replace(**{**fields, "name": name})
-            _check_length("".join([label.description or "", *label.related]), f"{name!r}")
+            check_length("".join([label.description or "", *label.related]), f"{name!r}")
             self._labels.update(dict.fromkeys(keys[name], label))
 
-    def _label(self, add: Sequence[Example], remove: Iterable[int]) -> None:
-        """Give each text of `add` the labels that it has there, and no others."""
-        self._describe({"name": name} for name in dict.fromkeys(label for _, label in add))
-        ids = self._store([text for text, _ in add])
-        names: dict[int, set[str]] = {text: set() for text in remove}
-        for text, label in add:
-            names.setdefault(ids[text], set()).add(tidy(label))
+    def _reassign(self, kind: Kind, teacher: str | None, role: Role | None) -> None:
+        for text in self._roles.touch_where(examples.c.kind == kind, examples.c.teacher == teacher):
+            self._roles.now[text] = role
 
-        now, wanted = self._keys(self.number, names), {}
+    def _remove(self, kind: Kind, given: Sequence[Text]) -> None:
+        for text in self._roles.touch(given).values():
+            if (role := self._roles.now[text]) and role.kind == kind:
+                self._roles.now[text] = None
+
+    def _add(self, kind: Kind, given: Sequence[Example], teacher: str | None = None) -> None:
+        """Give each text the labels that it has here, and no others."""
+        names = {it: tidy(it) for _, it in given if it != NO_LABEL}
+        if unknown := sorted(set(names.values()) - self._names()):
+            raise InputError(
+                "add" if teacher else "tests",
+                f"the task has no label {listed(unknown)}. Add the label first. If it marks texts "
+                "that fit none, give those no label, as --none-label does in a file.",
+            )
         key_of = {label.name: key for key, label in self._labels.items()}
-        for text_id, its in names.items():
-            is_same = {self._labels[key].name for key in now.get(text_id, ())} == its
-            if not is_same:
-                wanted[text_id] = {key_of[name] for name in its}
-        self._assign(now, wanted)
-
-    def _assign(self, now: Keys, wanted: Keys) -> None:
-        changed = {text: keys for text, keys in wanted.items() if keys != now.get(text, set())}
-        self._close(examples, examples.c.text, changed.keys() & now.keys())
-        rows = ({"text": text, "key": key} for text, keys in changed.items() for key in keys)
-        self._open(examples, rows)
-        self._has_assigned |= bool(changed)
-        self._added += len(changed.keys() - now.keys())
-        self._corrected += sum(text in now and bool(keys) for text, keys in changed.items())
-
-    def _keys(self, revision: int, text_ids: Collection[int] | None = None) -> Keys:
-        query = sa.select(examples.c.text, examples.c.key)
-        # A text belongs to one task. Naming the task too would make SQLite scan all of its rows.
-        queries = (
-            [query.where(held(examples, self._task, revision))]
-            if text_ids is None
-            else [
-                query.where(examples.c.text.in_(it), _is_open(examples)) for it in chunks(text_ids)
-            ]
-        )
-        keys = defaultdict(set)
-        for each in queries:
-            for text, key in self._db.execute(each):
-                keys[text].add(key)
-        return dict(keys)
-
-    def _store(self, given: Sequence[Text]) -> dict[Text, int]:
-        """Each text's id. A text is stored once, however many revisions have it."""
-        known = self._ids(given)
-        new = {identity(text): text for text in given if text not in known}
-        for text in new.values():
-            _check_length(text.text, f"The text that starts {text.text[:30]!r}")
-        rows = ({"task": self._task, "digest": d, "text": to_json(it)} for d, it in new.items())
-        insert(self._db, texts, rows)
-        for chunk in chunks(new):
-            kept = (unsure.c.task == self._task) & unsure.c.digest.in_(chunk)
-            self._db.execute(unsure.delete().where(kept))
-        return known | self._ids([text for text in given if text not in known])
-
-    def _ids(self, given: Sequence[Text]) -> dict[Text, int]:
-        digests = {text: identity(text) for text in given}
-        query = sa.select(texts.c.digest, texts.c.id).where(texts.c.task == self._task)
-        found = {
-            digest: text_id
-            for chunk in chunks(digests.values())
-            for digest, text_id in self._db.execute(query.where(texts.c.digest.in_(chunk)))
-        }
-        return {text: found[digest] for text, digest in digests.items() if digest in found}
-
-    def _open(self, table: sa.Table, rows: Iterable[dict[str, Any]]) -> None:
-        insert(self._db, table, ({**row, "task": self._task, "added": self.number} for row in rows))
-
-    def _close(self, table: sa.Table, column: sa.Column[int], values: Iterable[int]) -> None:
-        close = table.update().where(_is_open(table)).values(removed=self.number)
-        if column is not examples.c.text:
-            close = close.where(table.c.task == self._task)
-        for chunk in chunks(values):
-            self._db.execute(close.where(column.in_(chunk)))
+        ids = self._roles.touch([text for text, _ in given], store=True)
+        keys = defaultdict[int, set[int]](set)
+        for text, name in given:
+            keys[ids[text]].update([key_of[names[name]]] if name != NO_LABEL else [])
+        for text_id, its in keys.items():
+            role, was = Role(kind, frozenset(its), teacher), self._roles.now[text_id]
+            if was and was.rank > role.rank:
+                self._skipped += 1
+            else:
+                self._roles.now[text_id] = role
 
 
-def _is_open(table: sa.Table) -> sa.ColumnElement[bool]:
-    return table.c.removed.is_(None)
+def _differing(one: Mapping[Any, Any], other: Mapping[Any, Any]) -> set[Any]:
+    return {key for key in one.keys() | other.keys() if one.get(key) != other.get(key)}
+
+
+def _keys_by_name(by_key: Mapping[int, Label]) -> defaultdict[str, list[int]]:
+    keys = defaultdict(list)
+    for key, label in by_key.items():
+        keys[label.name].append(key)
+    return keys
 
 
 def _name(given: str, field: str) -> str:
@@ -219,6 +234,6 @@ def _name(given: str, field: str) -> str:
     return name
 
 
-def _check_length(words: str, subject: str) -> None:
-    if len(words) > limits.MAX_TASK_CHARACTERS.value:
-        raise limits.MAX_TASK_CHARACTERS.error(f"{subject} has")
+def _check_teacher(name: str) -> None:
+    if not (name.isprintable() and 0 < len(name) <= limits.MAX_NAME):
+        raise InputError("teacher", f"its name needs 1 to {limits.MAX_NAME} printable characters.")

@@ -10,7 +10,7 @@ from backmodel.errors import InputError
 from backmodel.phrases import plain, tidy
 from backmodel.tasks.database import chunks
 from backmodel.tasks.records import Changes, Head, from_json
-from backmodel.tasks.schema import encoders, encodings, labels, revisions, texts, unsure
+from backmodel.tasks.schema import encoders, encodings, labels, revisions, tag_moves, texts, unsure
 
 MARK = "[erased]"
 
@@ -68,7 +68,7 @@ class Erasure:
 
     def _plan_texts(self) -> set[str]:
         erased: set[str] = set()
-        for table in (texts, unsure):  # Their examples go with the texts.
+        for table in (texts, unsure):  # Their rows and teachers' answers go with the texts.
             query = sa.select(table.c.id, table.c.text).where(table.c.task == self._task)
             rows = ((row, from_json(value).text) for row, value in self._db.execute(query))
             found = {row: text for row, text in rows if self._matches(text)}
@@ -101,10 +101,17 @@ class Erasure:
         its = revisions.c.task == self._task
         for row in self._db.execute(revisions.select().where(its)):
             note = self._redact(row.note)
-            changes = {kind: _renamed(it, former) for kind, it in row.changes.items()}
+            changes = {
+                kind: _renamed(it, former) if kind.endswith("_labels") else it
+                for kind, it in row.changes.items()
+            }
             if (note, changes) != (row.note, row.changes):
                 update = revisions.update().where(its, revisions.c.revision == row.revision)
                 self._statements.append(update.values(note=note, changes=changes))
+        for row in self._db.execute(tag_moves.select().where(tag_moves.c.task == self._task)):
+            if (note := self._redact(row.note)) != row.note:
+                update = tag_moves.update().where(tag_moves.c.id == row.id)
+                self._statements.append(update.values(note=note))
 
     def _delete_encodings(self) -> None:
         """All but those of the texts that are left, since a cleaned text has another digest."""
@@ -125,7 +132,7 @@ def _any_of(phrases: Iterable[str]) -> str:
 
 
 def _renamed(change: Any, names: dict[str, str]) -> Any:
-    """A field of stored `Changes`: a number, a list of names, or a mapping of them."""
+    """A field of stored `Changes`: a list of names, or a mapping of them."""
     if isinstance(change, dict):
         return {names.get(old, old): names.get(new, new) for old, new in change.items()}
-    return [names.get(it, it) for it in change] if isinstance(change, list) else change
+    return [names.get(it, it) for it in change]

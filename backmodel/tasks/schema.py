@@ -10,6 +10,7 @@ lets the tables share a database with MLflow's.
 from sqlalchemy import (
     JSON,
     BigInteger,
+    Boolean,
     Column,
     ColumnElement,
     DateTime,
@@ -22,8 +23,9 @@ from sqlalchemy import (
     Table,
 )
 
-FORMAT = "1"
+FORMAT = "2"
 FORMAT_TABLE = "backmodel_format"
+NO_KEY = 0
 
 metadata = MetaData()
 
@@ -39,6 +41,10 @@ def _owner(name: str, primary_key: bool = False) -> Column[int]:
     return Column(name, _ID, link, nullable=False, primary_key=primary_key)
 
 
+def _count(name: str) -> Column[int]:
+    return Column(name, Integer, nullable=False, server_default="0")
+
+
 tasks = Table(
     "backmodel_tasks",
     metadata,
@@ -48,6 +54,9 @@ tasks = Table(
     Column("revision", Integer, nullable=False),
     Column("labels", Integer, nullable=False),
     Column("examples", Integer, nullable=False),
+    _count("tests"),
+    _count("unlabelled"),
+    Column("tags", JSON, nullable=False, server_default="{}"),  # each one's revision
 )
 revisions = Table(
     "backmodel_revisions",
@@ -60,7 +69,22 @@ revisions = Table(
     Column("labels", Integer, nullable=False),
     Column("examples", Integer, nullable=False),
     Column("request", LargeBinary),  # by which a retry is known
+    _count("tests"),
+    _count("unlabelled"),
+    Column("settings", JSON, nullable=False, server_default="{}"),
     Index("backmodel_revisions_request", "task", "request"),
+)
+tag_moves = Table(
+    "backmodel_tag_moves",
+    metadata,
+    _id(),
+    _owner("task"),
+    Column("tag", String, nullable=False),
+    Column("revision", Integer),  # null if the tag was removed
+    Column("time", DateTime, nullable=False),
+    Column("note", JSON(none_as_null=True)),
+    Column("request", LargeBinary),
+    Index("backmodel_tag_moves_request", "task", "request"),
 )
 # Examples name a label by its `key`, so renaming rewrites none. Merged keys share one name.
 labels = Table(
@@ -83,6 +107,8 @@ texts = Table(
     Column("text", JSON, nullable=False),
     Index("backmodel_texts_digest", "task", "digest", unique=True),
 )
+# A revision's examples, tests and unlabelled texts. A text has a row for each of its labels, or one
+# with NO_KEY, and all its rows are of one `kind` and one `teacher`.
 examples = Table(
     "backmodel_examples",
     metadata,
@@ -92,7 +118,10 @@ examples = Table(
     Column("key", Integer, nullable=False),
     Column("added", Integer, nullable=False),
     Column("removed", Integer),
-    Index("backmodel_examples_task", "task"),
+    Column("kind", String, nullable=False, server_default="examples"),
+    Column("teacher", String),  # null for a person
+    Index("backmodel_examples_added", "task", "kind", "added"),
+    Index("backmodel_examples_removed", "task", "kind", "removed"),
     Index("backmodel_examples_text", "text"),
 )
 
@@ -119,6 +148,19 @@ unsure = Table(
     Column("digest", LargeBinary, nullable=False),
     Column("text", JSON, nullable=False),
     Index("backmodel_unsure_digest", "task", "digest", unique=True),
+)
+answers = Table(
+    "backmodel_answers",
+    metadata,
+    _id(),
+    _owner("task"),
+    _owner("text"),
+    Column("teacher", String, nullable=False),
+    Column("offered", JSON, nullable=False),  # labels' keys, as are those `chosen`
+    Column("chosen", JSON(none_as_null=True)),
+    Column("is_held_out", Boolean, nullable=False),
+    Index("backmodel_answers_task", "task", "teacher"),
+    Index("backmodel_answers_text", "text"),
 )
 
 

@@ -1,9 +1,8 @@
 """Reading and editing stored tasks. Every edit is one transaction, and makes one revision."""
 
 import uuid
-from collections.abc import Callable, Sequence
-from dataclasses import asdict, replace
-from datetime import UTC, datetime
+from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 
 import sqlalchemy as sa
@@ -12,11 +11,13 @@ from backmodel import limits
 from backmodel.errors import InputError
 from backmodel.phrases import listed, tidy
 from backmodel.records import Example, Label
+from backmodel.tasks import copying, history, reading
 from backmodel.tasks.database import Database, locate
-from backmodel.tasks.draft import Draft, labels_at
+from backmodel.tasks.draft import Draft
 from backmodel.tasks.erasure import Erasure
 from backmodel.tasks.errors import ConflictError, NoSuchTaskError
 from backmodel.tasks.records import (
+    KINDS,
     Address,
     Changes,
     Content,
@@ -25,12 +26,11 @@ from backmodel.tasks.records import (
     Head,
     Remains,
     Revision,
+    TagMove,
     Terms,
-    digest,
-    from_json,
     is_name,
 )
-from backmodel.tasks.schema import examples, held, revisions, tasks, texts
+from backmodel.tasks.schema import examples, tasks
 
 _NO_TERMS = Terms()
 
@@ -54,39 +54,32 @@ class TaskStore:
         with self.database.reading() as db:
             return _require(db, name)
 
-    def read(self, address: Address) -> Content:
-        """Labels are in the order of their names, and examples in the order they first came."""
+    def read(
+        self, address: Address, earlier: Content | None = None, *, unlabelled: bool = True
+    ) -> Content:
+        """Labels are in the order of their names, and texts in the order they first came.
+
+        Of the unlabelled texts, only those that have changed since an `earlier` revision, which was
+        read with them, are fetched. Without `unlabelled`, they are left out.
+        """
         self._require_any(address.name)
         with self.database.reading() as db:
-            head = _require(db, *address)
-            revision = address.revision or head.revision
-            labels = labels_at(db, head.id, revision)
-            query = sa.select(texts.c.text, examples.c.key).join_from(examples, texts)
-            query = query.where(held(examples, head.id, revision))
-            rows = db.execute(query.order_by(examples.c.text, examples.c.key)).all()
-        found = dict.fromkeys(Example(from_json(text), labels[key].name) for text, key in rows)
-        named = sorted(set(labels.values()), key=lambda label: label.name)
-        return Content(head, revision, named, list(found))
+            head = _require(db, address.name)
+            revision = head.resolve(address.revision)
+            texts = reading.unlabelled_at(db, head, revision, earlier) if unlabelled else {}
+            return reading.content_at(db, head, revision, texts)
 
     def history(self, name: str, offset: int = 0, limit: int | None = None) -> list[Revision]:
         """The newest first."""
         self._require_any(name)
         with self.database.reading() as db:
-            query = revisions.select().where(revisions.c.task == _require(db, name).id)
-            rows = db.execute(
-                query.order_by(revisions.c.revision.desc()).slice(offset, offset + (limit or 2**31))
-            )
-            return [
-                Revision(
-                    number,
-                    time.replace(tzinfo=UTC),
-                    note,
-                    it := Changes(**changes),
-                    str(it),
-                    *sizes,
-                )
-                for _, number, time, note, changes, *sizes, _ in rows
-            ]
+            return history.revisions_of(db, _require(db, name), offset, limit)
+
+    def tag_moves(self, name: str, offset: int = 0, limit: int | None = None) -> list[TagMove]:
+        """The newest first."""
+        self._require_any(name)
+        with self.database.reading() as db:
+            return history.moves_of(db, _require(db, name), offset, limit)
 
     def edit(
         self, name: str, edit: Edit, terms: Terms = _NO_TERMS, *, create: bool = False
@@ -98,7 +91,7 @@ class TaskStore:
                 "a retry would rename that one too. Send `if_revision`, or the header "
                 "`Idempotency-Key`.",
             )
-        return self._revise(name, lambda draft: draft.apply(edit), terms, create=create)
+        return self._revise(name, edit, terms, create=create)
 
     def put(
         self,
@@ -107,14 +100,33 @@ class TaskStore:
         new_labels: Sequence[Label] = (),
         terms: Terms = _NO_TERMS,
     ) -> Edited:
-        """Make a task, or replace all that one holds. Its history is kept."""
-        return self._revise(
-            name, lambda it: it.replace(new_examples, new_labels), terms, create=True
-        )
+        """Make a task, or replace its labels and people's examples. Its history is kept."""
+        return self.edit(name, Edit.replacing(new_examples, new_labels), terms, create=True)
 
-    def roll_back(self, name: str, revision: int, terms: Terms = _NO_TERMS) -> Edited:
-        """Make a new revision with that one's content."""
-        return self._revise(name, lambda it: it.restore(revision), terms, restored=revision)
+    def roll_back(self, name: str, revision: int | str, terms: Terms = _NO_TERMS) -> Edited:
+        """Make a new revision with that one's content. Tags stay where they are."""
+        return self._revise(name, revision, terms)
+
+    def copy(self, name: str, to: "TaskStore", new_name: str) -> Head:
+        """Make a task in a store, which may be this one, with all that `name` has and has had."""
+        self._require_any(name)
+        with self.database.reading() as db:
+            head = _require(db, name)
+            rows = copying.dump(db, head.id)
+        with to.database.writing(new_name) as db:
+            if find(db, new_name):
+                raise ConflictError(
+                    f"The store at {to.database.name} has a task {new_name!r} already. Give the "
+                    "copy another name, or delete that one."
+                )
+            new = to._create(db, new_name)
+            copying.load(db, new.id, rows)
+            db.execute(
+                tasks.update()
+                .where(tasks.c.id == new.id)
+                .values(head.summary() | {"name": new_name})
+            )
+            return _require(db, new_name)
 
     def erase(self, name: str, words: Sequence[str], *, containing: bool = False) -> Edited:
         """Take words out of every revision, for good. They may differ in case and spacing."""
@@ -123,9 +135,11 @@ class TaskStore:
             head = _require(db, name)
             changes = Erasure(db, head, words, containing=containing).carry_out()
             if changes != Changes():
-                _, after = Draft(db, head).finish()
-                head = after._replace(epoch=_epoch())
-                _record(db, head, changes, _NO_TERMS)
+                settings = reading.settings_at(db, head.id, head.revision)
+                head = reading.recounted(db, head)._replace(
+                    epoch=_epoch(), revision=head.revision + 1
+                )
+                history.record(db, head, settings, changes, _NO_TERMS)
         self.database.compact()
         return Edited(name, head.revision, changes)
 
@@ -153,30 +167,33 @@ class TaskStore:
             raise _no_task(name)
 
     def _revise(
-        self,
-        name: str,
-        change: Callable[[Draft], None],
-        terms: Terms,
-        *,
-        create: bool = False,
-        restored: int | None = None,
+        self, name: str, change: Edit | int | str, terms: Terms, *, create: bool = False
     ) -> Edited:
+        """`change` is an edit, or the revision to go back to."""
         if len(terms.note or "") > limits.MAX_NOTE:
             raise InputError("note", f"it has over {limits.MAX_NOTE:,} characters. Shorten it.")
         if not create:
             self._require_any(name)
         with self.database.writing(name) as db:
             is_new = create and find(db, name) is None
-            head = self._create(db, name) if is_new else _require(db, name, restored)
-            if earlier := _made_by(db, head, terms.request):
-                return earlier
+            head = self._create(db, name) if is_new else _require(db, name)
+            if earlier := history.made_by(db, head, terms.request):
+                return Edited(name, earlier, Changes())
             _require_revision(head, terms.if_revision)
-            change(draft := Draft(db, head))
-            if draft.is_empty and not (is_new or restored):
-                return Edited(name, head.revision, Changes())
+            draft = Draft(db, head)
+            if isinstance(change, Edit):
+                draft.apply(change)
+            else:
+                draft.restore(head.resolve(change))
+            if terms.seen_revision is not None:
+                draft.require_unchanged_since(head.resolve(terms.seen_revision))
             changes, after = draft.finish()
-            _require_room(db, head, after)
-            return _record(db, after, replace(changes, restored=restored), terms)
+            if after.revision > head.revision:
+                _require_room(db, head, after, changes)
+                history.record(db, after, draft.settings, changes, terms)
+            if isinstance(change, Edit):
+                changes = replace(changes, tags=history.move_tags(db, after, change.tags, terms))
+            return Edited(name, after.revision, changes)
 
     def _create(self, db: sa.Connection, name: str) -> Head:
         if not is_name(name):
@@ -204,17 +221,9 @@ def find(db: sa.Connection, name: str) -> Head | None:
     return Head(*row) if row else None
 
 
-def require_within(head: Head, revision: int | None) -> None:
-    if revision is not None and not 1 <= revision <= head.revision:
-        raise NoSuchTaskError(
-            f"Task {head.name!r} has no revision {revision}. Give one from 1 to {head.revision}."
-        )
-
-
-def _require(db: sa.Connection, name: str, revision: int | None = None) -> Head:
+def _require(db: sa.Connection, name: str) -> Head:
     if not (head := find(db, name)):
         raise _no_task(name)
-    require_within(head, revision)
     return head
 
 
@@ -239,41 +248,28 @@ def _require_revision(head: Head, expected: int | None) -> None:
     raise ConflictError(f"Task {head.name!r} {problem}")
 
 
-def _require_room(db: sa.Connection, before: Head, after: Head) -> None:
+def _require_room(db: sa.Connection, before: Head, after: Head, changes: Changes) -> None:
     """A task that is over a limit which has since been lowered can still be made smaller."""
-    rows = db.scalar(sa.select(sa.func.count()).where(examples.c.task == after.id)) or 0
-    for limit, size in (
-        (limits.MAX_TASK_LABELS, after.labels * (after.labels > before.labels)),
-        (limits.MAX_TASK_EXAMPLES, after.examples * (after.examples > before.examples)),
-        (limits.MAX_REVISIONS, after.revision),
-        (limits.MAX_HISTORY, rows),
-    ):
+    sizes = [
+        (limit, getattr(after, size))
+        for size, limit in (
+            ("labels", limits.MAX_TASK_LABELS),
+            ("examples", limits.MAX_TASK_EXAMPLES),
+            ("tests", limits.MAX_TASK_TESTS),
+            ("unlabelled", limits.MAX_TASK_UNLABELLED),
+            ("revision", limits.MAX_REVISIONS),
+        )
+        if getattr(after, size) > getattr(before, size)
+    ]
+    rows = sa.select(sa.func.count()).where(examples.c.task == after.id)
+    sizes += [
+        (limits.MAX_HISTORY, db.scalar(rows.where(examples.c.kind == kind)))
+        for kind in KINDS
+        if any(getattr(changes, Changes.counter(it, kind), 0) for it in ("added", "corrected"))
+    ]
+    for limit, size in sizes:
         if size > limit.value:
             raise limit.error(f"Task {after.name!r} would have")
-
-
-def _made_by(db: sa.Connection, head: Head, request: str | None) -> Edited | None:
-    if request is None:
-        return None
-    query = sa.select(revisions.c.revision).where(revisions.c.task == head.id)
-    revision = db.scalar(query.where(revisions.c.request == digest(request)))
-    return Edited(head.name, revision, Changes()) if revision else None
-
-
-def _record(db: sa.Connection, head: Head, changes: Changes, terms: Terms) -> Edited:
-    sizes = {"revision": head.revision, "labels": head.labels, "examples": head.examples}
-    db.execute(tasks.update().where(tasks.c.id == head.id).values(epoch=head.epoch, **sizes))
-    db.execute(
-        revisions.insert().values(
-            task=head.id,
-            time=datetime.now(UTC).replace(tzinfo=None),
-            note=terms.note,
-            changes={key: value for key, value in asdict(changes).items() if value},
-            request=None if terms.request is None else digest(terms.request),
-            **sizes,
-        )
-    )
-    return Edited(head.name, head.revision, changes)
 
 
 def _epoch() -> str:

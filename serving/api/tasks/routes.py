@@ -2,15 +2,16 @@
 
 import asyncio
 from collections import Counter
+from collections.abc import Sequence
 from typing import Annotated, Any
 
 from fastapi import Body, Header, Path, Query
 
-from backmodel.data.label_set import LabelSet
-from backmodel.inputs import as_examples, as_labels, as_texts
+from backmodel.inputs import as_texts
 from backmodel.phrases import plain as plain_text
 from backmodel.phrases import tidy
-from backmodel.records import Text
+from backmodel.records import NO_LABEL, Example, Text
+from backmodel.tasks.records import Content, Kind
 from serving.api.guard import guarded_router
 from serving.api.limits import enforce
 from serving.api.samples import EXAMPLES, TEXT
@@ -22,7 +23,7 @@ from serving.messages import Job, TaskSpec
 router = guarded_router("tasks", admin=True)
 
 Name = Annotated[str, Path(examples=["example"])]
-NameAt = Annotated[str, Path(description="NAME, or NAME@REVISION", examples=["example"])]
+NameAt = Annotated[str, Path(description="NAME, NAME@REVISION or NAME@TAG", examples=["example"])]
 RetryKey = Annotated[
     str | None,
     Header(alias="Idempotency-Key", description="An edit that comes again with it is made once"),
@@ -53,37 +54,54 @@ async def put_task(
     key: RetryKey = None,
 ) -> schemas.EditAnswer:
     """Make a task, or replace all that it holds."""
-    examples, labels = as_examples(plain(request.examples)), as_labels(plain(request.labels))
+    edit = request.as_edit()
     terms = request.terms(key)._replace(if_revision=request.if_revision or 0)
-    return await tasks.revise(name, lambda store: store.put(name, examples, labels, terms))
+    return await tasks.revise(name, lambda store: store.edit(name, edit, terms, create=True))
 
 
 @router.get("/v1/tasks/{name}")
 async def get_task(name: NameAt, tasks: Store) -> schemas.TaskDetail:
-    """Describe a task's labels."""
+    """Describe a task: its labels, sizes, settings and tags."""
     task, content = await tasks.read(name)
     sizes = Counter(label for _, label in content.examples)
     labels = [
         schemas.LabelSummary(**it._asdict(), examples=sizes[it.name]) for it in content.labels
     ]
     texts = {text for text, _ in content.examples}
-    return schemas.TaskDetail(**vars(task), examples=len(texts), labels=labels)
+    detail = schemas.TaskDetail(**vars(task), examples=len(texts), labels=labels)
+    if isinstance(content, Content):
+        detail.tests, detail.unlabelled = content.sizes["tests"], content.sizes["unlabelled"]
+        detail.teachers = Counter(content.taught.values())
+        detail.settings, detail.tags = dict(content.settings), dict(content.head.tags)
+    return detail
 
 
 @router.get("/v1/tasks/{name}/examples")
 async def list_examples(
     name: NameAt,
     tasks: Store,
-    label: Annotated[str | None, Query(description="Only those with this label")] = None,
+    kind: Annotated[Kind, Query(description="Which of its rows")] = "examples",
+    label: Annotated[str | None, Query(description="Only those with it. Empty for none.")] = None,
+    teacher: Annotated[str | None, Query(description="Only its own. Empty for people's.")] = None,
     word: Annotated[str, Query(description="Only those that contain this, in any case")] = "",
     offset: Offset = 0,
     limit: PageSize = 100,
 ) -> schemas.ExamplePage:
-    """Page through a task's examples, in the order they first came."""
-    task, content = await tasks.read(name)
-    found = await asyncio.to_thread(_matching, content, label and tidy(label), word)
+    """Page through a task's examples, tests or unlabelled texts, in the order they first came."""
+    task, content = await tasks.read(name, unlabelled=kind == "unlabelled")
+    if isinstance(content, Content):
+        rows, taught = content.rows(kind), content.taught
+    else:
+        rows, taught = content.examples if kind == "examples" else [], {}
+    if teacher is not None:
+        rows = [it for it in rows if taught.get(it.text, "") == teacher]
+    found = await asyncio.to_thread(_matching, rows, label and tidy(label), word)
     page = [
-        schemas.StoredExample(**text._asdict(), label=sorted(labels) if labels[1:] else labels[0])
+        schemas.StoredExample(
+            **text._asdict(),
+            label=sorted(labels) if labels[1:] else None if labels == [NO_LABEL] else labels[0],
+            teacher=taught.get(text),
+        )
         for text, labels in found[offset : offset + limit]
     ]
     return schemas.ExamplePage(**vars(task), total=len(found), examples=page)
@@ -96,7 +114,7 @@ async def edit_task(
     tasks: Store,
     key: RetryKey = None,
 ) -> schemas.EditAnswer:
-    """Add, correct and remove examples and labels. The next request sees the edit."""
+    """Change labels, rows, settings and tags. The next request sees the edit."""
     edit, terms = request.as_edit(), request.terms(key)
     return await tasks.revise(name, lambda store: store.edit(name, edit, terms))
 
@@ -105,11 +123,12 @@ async def edit_task(
 async def get_history(
     name: Name, tasks: Store, offset: Offset = 0, limit: PageSize = 100
 ) -> schemas.History:
-    """List a task's revisions. One that is served from a file has none."""
+    """List a task's revisions and the moves of its tags. One from a file has none."""
     if name in tasks.config.tasks:
         return schemas.History(name=name, revisions=[])
     revisions = await tasks.run(lambda store: store.history(name, offset, limit))
-    return schemas.History(name=name, revisions=revisions)
+    moves = await tasks.run(lambda store: store.tag_moves(name, offset, limit))
+    return schemas.History(name=name, revisions=revisions, tag_moves=moves)
 
 
 @router.post("/v1/tasks/{name}/rollback")
@@ -152,9 +171,11 @@ async def delete_task(name: Name, tasks: Store) -> dict[str, str]:
     return {"name": name}
 
 
-def _matching(content: LabelSet, label: str | None, word: str) -> list[tuple[Text, list[str]]]:
+def _matching(
+    rows: Sequence[Example], label: str | None, word: str
+) -> list[tuple[Text, list[str]]]:
     labels_of: dict[Text, list[str]] = {}
-    for text, its in dict.fromkeys(content.examples):
+    for text, its in dict.fromkeys(rows):
         labels_of.setdefault(text, []).append(its)
     wanted = plain_text(word)
     return [

@@ -1,46 +1,76 @@
 """The shapes of the task routes."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from typing import Annotated, Any
 
 from pydantic import BaseModel, Field
 
-from backmodel.inputs import as_examples, as_labels, as_texts
+from backmodel.inputs import as_labels, as_name, as_texts
 from backmodel.phrases import tidy
-from backmodel.records import Span
-from backmodel.tasks.records import Changes, Edit, Revision, Terms
+from backmodel.records import NO_LABEL, Example, Span
+from backmodel.tasks.records import Changes, Edit, Revision, TagMove, Terms
 from serving.api.schemas import (
     UNLESS_NULL,
-    ExampleShape,
     Items,
     LabelInput,
     NonEmpty,
+    OneOrMore,
     Shape,
     TextInput,
+    TextShape,
     plain,
 )
-from serving.refusals import renaming
 
 RevisionNumber = Annotated[int, Field(ge=1)]
+Settings = Annotated[
+    dict[str, Any], Field(description="`model`, and defaults for the options. Null unsets one.")
+]
+
+
+class RowShape(TextShape):
+    """An example or a test. It may have several labels, or with null belong to none."""
+
+    label: OneOrMore | None
 
 
 class Change(Shape):
     if_revision: RevisionNumber | None = Field(
         None, description="Refuse with 409 unless the task is at this revision"
     )
+    seen_revision: RevisionNumber | None = Field(
+        None, description="Refuse with 409 if what this touches has changed since this revision"
+    )
     note: NonEmpty | None = Field(None, description="Why, for the history")
 
     def terms(self, idempotency_key: str | None) -> Terms:
         """The same key with another body is another request."""
-        request = idempotency_key and f"{idempotency_key} {self.model_dump_json()}"
-        return Terms(self.note, self.if_revision, request or None)
+        body = self.model_dump_json(exclude_unset=True)
+        request = f"{idempotency_key} {body}" if idempotency_key else None
+        return Terms(self.note, self.if_revision, request, self.seen_revision)
 
 
 class PutRequest(Change):
-    """All that the task is to hold. Replacing a task that exists takes `if_revision`."""
+    """All that the task is to hold. Replacing a task that exists takes `if_revision`.
 
-    examples: Items[ExampleShape] = Field([], description="A text may come once for each label")
+    Teachers' examples stay. So do the tests, the unlabelled texts and the settings, if left out.
+    """
+
+    examples: Items[RowShape] = Field([], description="A text may come once for each label")
     labels: Items[LabelInput] = Field([], description="Labels to describe, or with no example")
+    tests: Items[RowShape] = Field([], description="Real traffic, to measure the task on")
+    unlabelled: Items[TextInput] = Field([], description="Texts of the kind that will come")
+    settings: Settings = Field({})
+
+    def as_edit(self) -> Edit:
+        edit = Edit.replacing(_rows(self.examples, "examples"), as_labels(plain(self.labels)))
+        return replace(
+            edit,
+            add_tests=_rows(self.tests, "tests"),
+            add_unlabelled=as_texts(plain(self.unlabelled), "unlabelled"),
+            settings=self.settings,
+            replace={*edit.replace, *self.model_fields_set & {"tests", "unlabelled", "settings"}},
+        )
 
 
 class EditRequest(Change):
@@ -52,13 +82,24 @@ class EditRequest(Change):
     rename: dict[NonEmpty, NonEmpty] = Field({}, description="Onto a label that exists, it merges")
     remove_labels: Items[NonEmpty] = Field([], description="With the examples that have no other")
     labels: Items[LabelInput] = Field([], description="To add, or to change the fields given")
+    remove_teacher: NonEmpty | None = Field(None, description="Its examples are unlabelled again")
     remove: Items[TextInput] = Field([], description="Texts that are to be examples no more")
-    add: Items[ExampleShape] = Field([], description="A text that is there gets these labels")
+    remove_tests: Items[TextInput] = Field([])
+    remove_unlabelled: Items[TextInput] = Field([])
+    add_tests: Items[RowShape] = Field([], description="An example among them becomes a test")
+    add: Items[RowShape] = Field([], description="A text that is there gets these labels")
+    teacher: NonEmpty | None = Field(None, description="The model that labelled `add`, if one did")
+    add_unlabelled: Items[TextInput] = Field([])
+    settings: Settings = Field({})
+    tags: dict[NonEmpty, RevisionNumber | None] = Field({}, description="Null removes one")
 
     def as_edit(self) -> Edit:
-        with renaming({"texts": "remove", "examples": "add"}):
-            remove, add = as_texts(plain(self.remove)), as_examples(plain(self.add))
-        return Edit(self.rename, self.remove_labels, _given_fields(self.labels), remove, add)
+        parts = {key: it for key, it in self if key not in Change.model_fields}
+        for key in ("remove", "remove_tests", "remove_unlabelled", "add_unlabelled"):
+            parts[key] = as_texts(plain(parts[key]), key)
+        for key in ("add", "add_tests"):
+            parts[key] = _rows(parts[key], key)
+        return replace(Edit(**parts), labels=_given_fields(self.labels))
 
 
 class RollbackRequest(Change):
@@ -83,6 +124,9 @@ class TaskSummary(BaseModel):
     revision: int | None = Field(description="Null for a task from a file, which is read-only")
     labels: int
     examples: int
+    tests: int = 0
+    unlabelled: int = 0
+    tags: dict[str, int] = {}
 
 
 class TaskList(BaseModel):
@@ -103,15 +147,21 @@ class TaskDetail(BaseModel):
     revision: int | None
     examples: int
     labels: list[LabelSummary]
+    tests: int = 0
+    unlabelled: int = 0
+    teachers: dict[str, int] = Field({}, description="How many of the examples each one labelled")
+    settings: dict[str, Any] = {}
+    tags: dict[str, int] = Field({}, description="As they are now")
 
 
 class StoredExample(BaseModel):
-    """As `add` takes it."""
+    """As `add` takes it, and its `teacher` if no person labelled it."""
 
     text: str
     head: Annotated[Span | None, UNLESS_NULL]
     tail: Annotated[Span | None, UNLESS_NULL]
-    label: str | list[str]
+    label: str | list[str] | None
+    teacher: Annotated[str | None, UNLESS_NULL]
 
 
 class ExamplePage(BaseModel):
@@ -124,6 +174,17 @@ class ExamplePage(BaseModel):
 class History(BaseModel):
     name: str
     revisions: list[Revision] = Field(description="The newest first")
+    tag_moves: list[TagMove] = Field([], description="The newest first")
+
+
+def _rows(given: Sequence[RowShape], field: str) -> list[Example]:
+    texts = as_texts([it.model_dump(exclude={"label"}) for it in given], field)
+    rows = []
+    for index, (text, it) in enumerate(zip(texts, given, strict=True)):
+        names = [it.label] if isinstance(it.label, str) else it.label or []
+        checked = [as_name(name, f"{field}[{index}].label") for name in names]
+        rows += [Example(text, name) for name in checked or [NO_LABEL]]
+    return rows
 
 
 def _given_fields(labels: Sequence[str | Shape]) -> list[Mapping[str, Any]]:

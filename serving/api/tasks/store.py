@@ -9,7 +9,7 @@ from fastapi import Depends, Request
 from ray.util.metrics import Counter
 
 from backmodel.data.label_set import LabelSet
-from backmodel.tasks.records import Address, Edited
+from backmodel.tasks.records import Address, Content, Edited
 from backmodel.tasks.store import TaskStore
 from serving.api.dispatch import Dispatcher
 from serving.api.tasks.schemas import EditAnswer
@@ -44,12 +44,14 @@ class Tasks:
             )
             raise Refusal("unavailable", f"{problem} Try again.", retry_after=5) from None
 
-    async def read(self, written: str) -> tuple[TaskId, LabelSet]:
+    async def read(
+        self, written: str, *, unlabelled: bool = False
+    ) -> tuple[TaskId, Content | LabelSet]:
         if written in self.config.tasks:
             return TaskId(written, None), await self.replicas.call("episodic", "file_task", written)
-        content = await self.run(lambda store: store.read(Address.of(written)))
-        task = TaskId(content.head.name, content.revision)
-        return task, LabelSet(content.examples, content.labels, [])
+        address = Address.of(written)
+        content = await self.run(lambda store: store.read(address, unlabelled=unlabelled))
+        return TaskId(content.head.name, content.revision), content
 
     async def revise(self, name: str, edit: Callable[[TaskStore], Edited]) -> EditAnswer:
         self.require_stored(name)

@@ -13,7 +13,7 @@ from cachetools import Cache, LRUCache
 from backmodel.errors import InputError
 from backmodel.tasks.encodings import StoredEncodings
 from backmodel.tasks.records import Address, Content, Head
-from backmodel.tasks.store import TaskStore, require_within
+from backmodel.tasks.store import TaskStore
 from serving.messages import TaskFacts, TaskId
 from serving.replica.named import NamedTask
 
@@ -33,7 +33,7 @@ class _Entry(NamedTuple):
     named: NamedTask
 
     def is_for(self, key: Key, head: Head) -> bool:
-        revision = key.address.revision or head.revision
+        revision = head.tags.get(str(key.address.revision), key.address.revision or head.revision)
         return (self.content.head.epoch, self.content.revision) == (head.epoch, revision)
 
 
@@ -63,7 +63,7 @@ class Shelf:
 
     async def at_least(self, key: Key, head: Head) -> NamedTask:
         """The task as `head` has it, or as it has become since."""
-        require_within(head, key.address.revision)
+        head.resolve(key.address.revision)
         entry = self._entry(key)
         # A load that is under way may have read the store before the edit. The next one has not.
         for _ in range(2):

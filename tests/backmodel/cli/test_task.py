@@ -42,7 +42,15 @@ def test_an_import_removes_nothing_without_the_flag(task):
     task("rollback", "t", 2)
     assert content() == content("t@2")
     assert json.loads(task("list", "--json")) == [
-        {"name": "t", "revision": 4, "labels": 2, "examples": 3}
+        {
+            "name": "t",
+            "revision": 4,
+            "labels": 2,
+            "examples": 3,
+            "tests": 0,
+            "unlabelled": 0,
+            "tags": {},
+        }
     ]
     newest, _, noted, _ = task("history", "t").splitlines()
     assert "rolled back to revision 2" in newest

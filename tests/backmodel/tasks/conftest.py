@@ -2,7 +2,7 @@
 
 import pytest
 
-from backmodel.records import Example, Text
+from backmodel.records import NO_LABEL, Example, Text
 from backmodel.tasks.records import Address
 from backmodel.tasks.store import TaskStore
 
@@ -36,8 +36,8 @@ def store(uri):
 
 
 def rows(**labels):
-    """From `text="label other_label"`."""
-    return [Example(Text(text), it) for text, its in labels.items() for it in its.split()]
+    """From `text="label other_label"`, or `text=""` for one with none."""
+    return [Example(Text(k), it) for k, its in labels.items() for it in its.split() or [NO_LABEL]]
 
 
 def seen(store, revision=None, name="t"):

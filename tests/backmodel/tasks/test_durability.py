@@ -15,7 +15,7 @@ from alembic.migration import MigrationContext
 
 from backmodel.errors import SettingsError
 from backmodel.records import Example, Label, Text
-from backmodel.tasks import schema, unsure
+from backmodel.tasks import answers, schema, unsure
 from backmodel.tasks.encodings import MAX_ENCODERS, StoredEncodings
 from backmodel.tasks.errors import ConflictError, StoreError
 from backmodel.tasks.records import Address, Edit, Terms
@@ -138,6 +138,35 @@ def test_a_store_of_format_1_opens_whole(tmp_path):
     assert unsure.kept(store.database, store.head("t"), 5) == [Text("hello")]
     assert store.edit("t", Edit(), Terms(request="a key")).revision == 3
     assert store.edit("t", Edit(add=rows(late="billing"))).changes.corrected == 1
+
+
+def test_a_store_of_format_1_takes_what_later_formats_added(tmp_path):
+    shutil.copy(FORMATS / "1.db", tmp_path / "tasks.db")
+    store = TaskStore(home=tmp_path)
+    old = store.read(Address("t"))
+    assert (old.tests, old.unlabelled, old.taught, old.settings) == ([], [], {}, {})
+    store.edit("t", Edit(add_tests=rows(late="billing"), tags={"prod": 5}))
+    assert store.read(Address("t")).sizes == {"examples": 2, "tests": 1, "unlabelled": 0}
+    assert store.read(Address("t", "prod")).examples == old.examples
+
+
+def test_a_store_of_format_2_opens_whole(tmp_path):
+    """Never rewrite the file: users hold others like it."""
+    shutil.copy(FORMATS / "2.db", tmp_path / "tasks.db")
+    store = TaskStore(home=tmp_path)
+    first, now = store.read(Address("t", "prod")), store.read(Address("t"))
+    assert (first.revision, first.unlabelled) == (1, [Text("where is it"), Text("thanks")])
+    assert now.examples == rows(
+        late="shipping", twice="billing", hm="", **{"where is it": "shipping"}
+    )
+    assert (now.tests, now.unlabelled) == (rows(slow="shipping", joke=""), [Text("thanks")])
+    assert now.taught == {Text("where is it"): "chat:large"}
+    assert (first.settings, now.settings) == ({"model": "base", "precision": 0.9},) * 2
+    assert [(it.tag, it.revision, it.note) for it in store.tag_moves("t")] == [("prod", 1, "Live")]
+    assert answers.kept(store.database, now, "chat:large") == [
+        (Text("where is it"), {"billing", "shipping"}, {"shipping"}, False),
+        (Text("thanks"), {"billing", "shipping"}, set(), True),
+    ]
 
 
 def test_a_store_from_a_later_release_is_left_alone(tmp_path):

@@ -39,6 +39,9 @@ def test_adding_a_text_that_is_there_corrects_it(store):
         Edit(rename={"shipping": "delivery"}),
         Edit(rename={"shipping": "billing"}),
         Edit(remove_labels=["shipping"]),
+        Edit(add_tests=rows(late="billing")),
+        Edit(add_unlabelled=[Text("new")]),
+        Edit(settings={"precision": 0.9}),
         Edit(labels=[{"name": "billing", "description": "Money"}]),
     ],
 )
@@ -166,6 +169,8 @@ def test_a_revision_that_is_not_there(store, revision):
     ("variable", "most", "edit"),
     [
         ("BACKMODEL_MAX_TASK_EXAMPLES", 3, Edit(add=rows(more="billing"))),
+        ("BACKMODEL_MAX_TASK_TESTS", 1, Edit(add_tests=rows(one="", two=""))),
+        ("BACKMODEL_MAX_TASK_UNLABELLED", 1, Edit(add_unlabelled=[Text("one"), Text("two")])),
         ("BACKMODEL_MAX_TASK_LABELS", 2, Edit(labels=[{"name": "more"}])),
         ("BACKMODEL_MAX_TASK_CHARACTERS", 5, Edit(add=rows(lengthy="billing"))),
         ("BACKMODEL_MAX_REVISIONS", 1, Edit(remove=[Text("late")])),

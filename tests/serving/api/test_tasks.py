@@ -108,6 +108,34 @@ def test_conflicts_and_retries(server, call):
     assert call(method="PUT", labels=["a"], if_revision=2)["changes"]["removed"] == 3
 
 
+def test_edits_reach_tests_unlabelled_texts_settings_and_tags(server, call):
+    tests = [{"text": "a fee", "label": "billing"}, {"text": "a joke", "label": None}]
+    parts = {"add_tests": tests, "add_unlabelled": ["one", "two"], "settings": {"top_k": 1}}
+    assert call("/edits", **parts, tags={"prod": 1}, note="Live")["changes"]["added_tests"] == 2
+    taught = {"text": "one", "label": "billing"}
+    call("/edits", add=[taught], teacher="chat:x")
+    expected = {"tests": 2, "unlabelled": 1, "teachers": {"chat:x": 1}, "tags": {"prod": 1}}
+    assert call().items() >= (expected | {"settings": {"top_k": 1}}).items()
+    assert (call("@prod")["tests"], ask(server, "Rückfragen@prod")["task"]["revision"]) == (0, 1)
+    assert [(it["tag"], it["note"]) for it in call("/history")["tag_moves"]] == [("prod", "Live")]
+
+    def listed(**params):
+        return call("/examples", params=params)["examples"]
+
+    assert (listed(kind="tests"), listed(kind="tests", label="")) == (tests, tests[1:])
+    assert listed(kind="unlabelled") == [{"text": "two", "label": None}]
+    assert listed(teacher="chat:x") == [taught | {"teacher": "chat:x"}]
+    assert listed(teacher="") == EXAMPLES
+
+    late = server.admin.post(
+        "/v1/tasks/Rückfragen/edits", json={"remove": ["one"], "seen_revision": 2}
+    )
+    assert "'one' since revision 2" in refusal(late, 409, "conflict")
+    call("/edits", remove_teacher="chat:x", remove_unlabelled=["two"], remove_tests=["a fee"])
+    call(method="PUT", examples=EXAMPLES, settings={}, if_revision=4)
+    assert call().items() >= {"tests": 1, "unlabelled": 1, "teachers": {}, "settings": {}}.items()
+
+
 def test_some_labels_and_ids(server, call):
     call("/edits", labels=["login"])
     texts = [{"text": TEXTS[0], "id": 7}, {"text": TEXTS[0], "id": "T-1"}, TEXTS[1]]
@@ -152,7 +180,7 @@ def test_while_the_store_is_away_a_loaded_task_answers_and_edits_wait(server, ca
 
 def test_a_task_from_a_file_is_read_only(server, call):
     listed = {it["name"]: it for it in server.admin.get("/v1/tasks").json()["tasks"]}
-    assert listed["tickets"] == {"name": "tickets", "revision": None, "labels": 2, "examples": 3}
+    assert listed["tickets"].items() >= {"revision": None, "labels": 2, "examples": 3}.items()
     assert listed["Rückfragen"] == listed["tickets"] | {"name": "Rückfragen", "revision": 1}
     assert server.admin.get("/v1/tasks/tickets/examples").json()["examples"] == EXAMPLES
     assert server.admin.get("/v1/tasks/tickets/report").json()["task"]["name"] == "tickets"
