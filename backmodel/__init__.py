@@ -9,11 +9,12 @@ from backmodel.records import Prediction
 if TYPE_CHECKING:
     from backmodel.classifier import Classifier, Task
 
+__version__ = "0.2.0"
 __all__ = ["BackmodelError", "Classifier", "Prediction", "Task"]
 
 
 def __getattr__(name: str) -> Any:
-    # Importing torch takes seconds, which `backmodel --help` should not pay.
+    # Importing the engine takes time, which `backmodel --help` should not pay.
     if name in ("Classifier", "Task"):
         return getattr(import_module("backmodel.classifier"), name)
     raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

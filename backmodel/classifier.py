@@ -1,33 +1,34 @@
 """Texts, plus examples or labels, in; predictions out. Every way of using a model comes here."""
 
+import copy
+import hashlib
+import json
 import threading
 from collections.abc import Callable, Sequence
-from dataclasses import asdict
 from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from cachetools import LRUCache
 
-from backmodel.cancellation import cancellable
-from backmodel.cleaning import Cleaner
-from backmodel.config import BUILT_IN_MODELS, Device
-from backmodel.inference import reuse
-from backmodel.inference.arguments import Examples, Labels, Texts, as_examples, as_labels, as_texts
-from backmodel.inference.cache import SupportCache
-from backmodel.inference.supports import Supports
-from backmodel.inference.task import Task
-from backmodel.inference.work import Outline, Work, cleaning, tokenising
-from backmodel.model import Model, built_in, checkpoint, devices
-from backmodel.model.quantization import fastest
-from backmodel.nn.calibration import Calibration
-from backmodel.nn.tensors import Encoded
+from backmodel.archive import ByteStore, StoredArchive
+from backmodel.arguments import Examples, Labels, Texts, as_examples, as_labels, as_texts
+from backmodel.config import Device
+from backmodel.engine.backbone import Backbone
+from backmodel.engine.cache import Archive, EncodingCache
+from backmodel.engine.calibration import Calibration
+from backmodel.engine.encoder import ENCODING_FORMAT, Encoding
+from backmodel.loading import Source
 from backmodel.options import Options
 from backmodel.records import Example, Label, Prediction, Text
+from backmodel.task import Task
+
+if TYPE_CHECKING:
+    from backmodel.model import Model
 
 __all__ = ["Classifier", "Task"]
 
-TASK_BYTES = 64 * 2**20
+TASK_BYTES = 96 * 2**20
 
 
 def open_model(
@@ -35,26 +36,11 @@ def open_model(
     home: str | Path | None = None,
     tracking_uri: str | None = None,
     device: Device = "auto",
-) -> tuple[Model, str, str]:
-    """The model at an address, with its name and version."""
-    with devices.using(device):
-        return _open(address, home, tracking_uri)
-
-
-def _open(
-    address: str | Path, home: str | Path | None, tracking_uri: str | None
-) -> tuple[Model, str, str]:
-    if isinstance(address, str) and address.startswith("models:/"):
-        from backmodel.registry import Registry
-
-        registry = Registry(home, tracking_uri)
-        found = registry.resolve(address)
-        return checkpoint.load(registry.fetch(found)), found.name, found.version
-    if isinstance(address, str) and address in BUILT_IN_MODELS:
-        model = (built_in.base() if address == "base" else built_in.untuned()).to_best_device()
-        return model, address, model.version
-    model = checkpoint.load(address)
-    return model, Path(address).resolve().name, model.version
+) -> tuple["Model", str, str]:
+    """The torch model at an address, with its name and version."""
+    source = Source.of(address, home, tracking_uri)
+    model = source.model(device)
+    return model, source.name, source.version or model.version
 
 
 class Classifier:
@@ -69,10 +55,13 @@ class Classifier:
         version: The registered version, or a short hash of a folder's weights.
     """
 
-    def __init__(self, model: Model, name: str = "back", version: str | None = None) -> None:
-        self.name, self.version = name, version or model.version
-        self._model = model
-        self._supports = SupportCache(model)
+    def __init__(self, model: "Backbone | Model", name: str = "back", version: str = "") -> None:
+        if not isinstance(model, Backbone):
+            from backmodel.model.backbones import on_torch
+
+            version, model = version or model.version, on_torch(model)
+        self.backbone, self.name, self.version = model, name, version
+        self._cache = EncodingCache(model)
         self._tasks: LRUCache[Any, Task] = LRUCache(TASK_BYTES, lambda task: task.nbytes)
         self._task_hits = 0
         self._lock = threading.Lock()
@@ -92,15 +81,13 @@ class Classifier:
         On a CPU, its encoder runs in 8 bits if that was found to cost it under 0.3 points.
         `exact` keeps full precision.
         """
-        loaded, name, version = open_model(model, home, tracking_uri, device)
-        return cls(loaded if exact else fastest(loaded), name, version)
+        source = Source.of(model, home, tracking_uri)
+        backbone, version = source.backbone(device, exact=exact)
+        return cls(backbone, source.name, version)
 
-    def __getstate__(self) -> bytes:
+    def __reduce__(self) -> tuple[Any, ...]:
         """A pickle holds the model, and none of the caches."""
-        return devices.pickled((self._model, self.name, self.version))
-
-    def __setstate__(self, state: bytes) -> None:
-        Classifier.__init__(self, *devices.unpickled(state))
+        return type(self), (self.backbone, self.name, self.version)
 
     def prepare(
         self,
@@ -131,9 +118,7 @@ class Classifier:
             if task := self._tasks.get(key):
                 self._task_hits += task.supports
                 return task
-        task = Task(
-            self._model, self._supports.encode, given, described, use_names=use_names, clean=clean
-        )
+        task = Task(self._cache, given, described, use_names=use_names, clean=clean)
         with self._lock:
             if task.nbytes <= self._tasks.maxsize:
                 self._tasks[key] = task
@@ -143,27 +128,26 @@ class Classifier:
         self,
         given: Sequence[Example],
         described: Sequence[Label],
-        earlier: Task | None,
-        archive: Callable[[str], reuse.Archive],
+        earlier: Task | None = None,
+        archive: Callable[[str], ByteStore] | None = None,
         *,
-        clean: bool,
+        clean: bool = False,
     ) -> Task:
-        """`task`, encoding only what neither an earlier task nor this encoder's `archive` has.
+        """`task`, as an update of an `earlier` one, with its encodings kept in an `archive`.
 
-        No cache here keeps anything of it.
+        Nothing of it stays here once it is dropped.
         """
-
-        def encode(texts: Sequence[Text]) -> Encoded:
-            known, stored = [earlier.encodings] if earlier else [], archive(self._encoder_name)
-            encoded, misses = reuse.encode(self._model, stored, known, texts)
-            self._supports.count(len(texts) - misses, misses)
-            return encoded
-
-        return Task(self._model, encode, given, described, clean=clean)
+        stored = StoredArchive(archive(self.encoder_name)) if archive else None
+        return Task(
+            self._cache, given, described, clean=clean, earlier=earlier, archive=stored, keep=False
+        )
 
     @cached_property
-    def _encoder_name(self) -> str:
-        return reuse.encoder_name(self._model)
+    def encoder_name(self) -> str:
+        """Models with the same name give a text the same encoding."""
+        facts = [ENCODING_FORMAT, self.backbone.encoder.digest, self.backbone.facts.described]
+        facts.append(self.backbone.tokenizer.prompt)
+        return hashlib.sha256(json.dumps(facts, sort_keys=True).encode()).hexdigest()[:24]
 
     def cached_task(
         self, given: tuple[Example, ...], described: tuple[Label, ...], options: Options
@@ -171,38 +155,6 @@ class Classifier:
         """What `task` would return with names, if it is at hand."""
         with self._lock:
             return self._tasks.get((given, described, True, options.clean))
-
-    def work(
-        self,
-        texts: Sequence[Text],
-        given: tuple[Example, ...],
-        described: tuple[Label, ...],
-        options: Options,
-    ) -> tuple[Work, Work]:
-        """The most that it takes to prepare a new task with names, and to classify `texts`.
-
-        Finding out means cleaning and tokenising them all. `reading` says what that takes.
-        """
-        model = self._model
-        cleaner = Cleaner.of(cancellable(given)) if options.clean else None
-        supports = Supports.of(model, given, described, cleaner)
-        supports.chosen(use_names=True)  # Fails as preparing would.
-        tokens = model.tokenizer(supports.texts)
-        places = {text: place for place, text in enumerate(supports.texts)}
-        new = tokens.take([places[text] for text in self.not_encoded(supports.texts)])
-        outline = Outline(model, supports, tokens.windows, cleaner)
-        preparing = (
-            # Once to find the lines that they share, and once to remove those.
-            cleaning([example.text.text for example in given if cleaner]) * 2
-            + tokenising(model, [text.text for text in supports.texts])
-            + Work(tokens=int(new.lengths.sum()))
-            + outline.fitting(None, options) * (1 if options.use_names else 2)
-        )
-        return preparing, outline.classifying(texts, options)
-
-    def reading(self, texts: Sequence[str], *, clean: bool) -> Work:
-        """The work of cleaning and tokenising `texts`, which is found without doing either."""
-        return cleaning(texts if clean else ()) + tokenising(self._model, texts)
 
     def classify(
         self,
@@ -218,46 +170,36 @@ class Classifier:
         task = self.prepare(examples, labels, use_names=checked.use_names, clean=checked.clean)
         return [each.prediction for each in task.predict(queries, checked)]
 
+    def encode(self, texts: Sequence[Text], archive: Archive | None = None) -> list[Encoding]:
+        """While the caller holds these, no task of this classifier encodes the texts again."""
+        return self._cache.supports(texts, archive, keep=False)
+
     @property
     def modes(self) -> frozenset[str]:
         """The routes that this model can serve."""
-        network = self._model.network
-        return frozenset(
-            ["episodic"] * network.reads_examples + ["zero-shot"] * network.reads_names
-        )
+        facts = self.backbone.facts
+        return frozenset(["episodic"] * facts.reads_examples + ["zero-shot"] * facts.reads_names)
 
     def describe(self) -> dict[str, Any]:
         """What the model is and how it was trained, as JSON values."""
-        model = self._model
+        facts, encoder = self.backbone.facts, self.backbone.encoder
         return {
             "name": self.name,
             "version": self.version,
             "modes": sorted(self.modes),
-            "entities": model.network.entities,
-            "precision": model.network.embedder.precision,
-            "device": devices.name_of(model.device),
-            "encoder_revision": model.network.embedder.revision,
-            "head": model.has_head,
-            "calibrated": model.calibration != Calibration(),
-            "abstain_threshold": model.calibration.abstain_threshold,
-            "settings": model.settings.as_dict(),
-            "training": asdict(model.record),
+            "precision": encoder.precision,
+            "device": encoder.device,
+            "head": facts.back is not None,
+            "calibrated": facts.calibration != Calibration(),
+            "abstain_threshold": facts.calibration.abstain_threshold,
+            **copy.deepcopy(dict(facts.described)),
         }
 
     @property
     def cache_hits(self) -> int:
         """Supports that did not have to be encoded again."""
-        return self._supports.hits + self._task_hits
+        return self._cache.hits + self._task_hits
 
     @property
     def cache_misses(self) -> int:
-        return self._supports.misses
-
-    def count_tokens(self, texts: Sequence[str | Text]) -> int:
-        """How many tokens the encoder would read."""
-        given = [Text(text) if isinstance(text, str) else text for text in texts]
-        return int(self._model.tokenizer(given).lengths.sum())
-
-    def not_encoded(self, supports: Sequence[Text]) -> list[Text]:
-        """Those of `supports` that preparing a task would have to encode."""
-        return [text for text in dict.fromkeys(supports) if text not in self._supports]
+        return self._cache.misses

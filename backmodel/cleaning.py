@@ -1,5 +1,6 @@
 """Reading mail as its writer meant it: without markup, quoted replies or boilerplate."""
 
+import hashlib
 import re
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
@@ -24,12 +25,12 @@ _FORWARDED = re.compile("forwarded message", re.I)
 
 @dataclass(frozen=True)
 class Cleaner:
-    """`shared` holds the lines that many examples have, such as a legal footer.
+    """`shared` holds hashes of the lines that many examples have, such as a legal footer.
 
     No step leaves a text empty: where it would, it is skipped. A relation is never changed.
     """
 
-    shared: frozenset[str]
+    shared: frozenset[bytes]
 
     @classmethod
     def of(cls, examples: Iterable[Example]) -> Self:
@@ -37,15 +38,14 @@ class Cleaner:
         for text, label in examples:
             by_label[label].add(_own_words(text.text))
         shared = _shared_lines(set().union(*by_label.values()), OVERALL_SHARE)
-        return cls(
-            frozenset(shared.union(*(_shared_lines(it, LABEL_SHARE) for it in by_label.values())))
-        )
+        shared.update(*(_shared_lines(texts, LABEL_SHARE) for texts in by_label.values()))
+        return cls(frozenset(map(_hash, shared)))
 
     def __call__(self, text: Text) -> Text:
         if text.head:
             return text
         lines = _lines(_own_words(text.text))
-        kept = [line for line in lines if _key(line) not in self.shared]
+        kept = [line for line in lines if _hash(_key(line)) not in self.shared]
         return Text("\n".join(kept or lines) or text.text)
 
 
@@ -125,3 +125,7 @@ def _lines(text: str) -> list[str]:
 def _key(line: str) -> str:
     """Footers differ in their dates and reference numbers."""
     return re.sub(r"\d+", "0", " ".join(line.casefold().split()))
+
+
+def _hash(key: str) -> bytes:
+    return hashlib.blake2s(key.encode(), digest_size=12).digest()

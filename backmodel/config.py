@@ -11,6 +11,7 @@ from backmodel.phrases import suggestion
 DEFAULT_ENCODER = "sentence-transformers/all-MiniLM-L6-v2"
 MULTILINGUAL_ENCODER = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
 BUILT_IN_MODELS = ("base", "untuned")
+CHECKPOINT_FILES = ("backmodel.json", "weights.safetensors", "tokenizer.json")
 
 Device = Literal["auto", "cpu", "cuda"]
 Competitor = Literal["proto", "rr", "arr", "ft", "maml", "snail", "metanet"]

@@ -6,7 +6,7 @@ from typing import Any
 
 from backmodel.errors import InputError
 from backmodel.phrases import normalised, trimmed
-from backmodel.records import Example, Label, Span, Text
+from backmodel.records import NO_LABEL, Example, Label, Span, Text
 
 TextLike = str | Text | Mapping[str, Any]
 ExampleLike = tuple[TextLike, str | Sequence[str]] | Mapping[str, Any]
@@ -18,7 +18,7 @@ def as_texts(texts: Iterable[TextLike], field: str = "texts") -> list[Text]:
 
 
 def as_examples(examples: Iterable[ExampleLike]) -> list[Example]:
-    """An example with a list of labels gives one for each."""
+    """An example with a list of labels gives one for each, and with an empty list has none."""
     return [
         each for field, given in _items(examples, "examples") for each in _examples(given, field)
     ]
@@ -89,6 +89,8 @@ def _span(value: Any, field: str, length: int) -> Span | None:
 
 def _examples(value: Any, field: str) -> list[Example]:
     match value:
+        case Example(text, label) if label == NO_LABEL:
+            return [Example(_text(text, field), NO_LABEL)]
         case [text, label]:
             pass
         case Mapping():
@@ -100,7 +102,7 @@ def _examples(value: Any, field: str) -> list[Example]:
     if not isinstance(label, list | tuple | set):
         return [Example(checked, as_name(label, field))]
     if not label:
-        raise InputError(field, "the list is empty. Give a label, or leave the example out.")
+        return [Example(checked, NO_LABEL)]
     return [Example(checked, as_name(each, where)) for where, each in _items(label, field)]
 
 

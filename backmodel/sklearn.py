@@ -13,10 +13,10 @@ from sklearn.utils import Tags
 from sklearn.utils.multiclass import check_classification_targets, unique_labels
 from sklearn.utils.validation import check_consistent_length, check_is_fitted, column_or_1d
 
+from backmodel.arguments import Texts, as_texts
 from backmodel.classifier import Classifier
 from backmodel.config import Device
 from backmodel.errors import InputError
-from backmodel.inference.arguments import Texts, as_texts
 from backmodel.inputs import as_name
 from backmodel.records import Text
 

@@ -94,13 +94,3 @@ def peak_mib() -> float:
     """This process's own, on Linux. `getrusage` would start from the size of its parent."""
     (kib,) = re.findall(r"VmHWM:\s+(\d+)", Path("/proc/self/status").read_text("utf-8"))
     return int(kib) / 1024
-
-
-def table(headings: Sequence[str], rows: Iterable[Sequence[object]]) -> str:
-    """A Markdown table."""
-    lines = [headings, ["---"] * len(headings), *rows]
-    return "\n".join("| " + " | ".join(map(str, line)) + " |" for line in lines)
-
-
-def percent(*fractions: float) -> str:
-    return " / ".join(f"{100 * fraction:.1f}" for fraction in fractions)

@@ -3,15 +3,17 @@
 from functools import partial
 from statistics import fmean
 
+from backmodel.evaluation.remembering import Remembering
+from backmodel.model.quantization import quantized
+
 from backmodel.config import DEFAULT_ENCODER, MULTILINGUAL_ENCODER, Settings
 from backmodel.evaluation.peers import base_of
-from backmodel.evaluation.remembering import Remembering
 from backmodel.evaluation.speed import texts_per_second
 from backmodel.model import Model
-from backmodel.model.quantization import quantized
-from benchmarks.bench import Bench, percent, table
+from benchmarks.bench import Bench
 from benchmarks.label_sets import labels_by
 from benchmarks.rows import BenchRows
+from benchmarks.tables import percent, table
 
 ENCODERS = {
     "all-MiniLM-L6-v2": {"encoder": DEFAULT_ENCODER},

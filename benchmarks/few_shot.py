@@ -11,7 +11,8 @@ from backmodel.evaluation.dataset import Dataset
 from backmodel.evaluation.episodic import evaluate
 from backmodel.evaluation.result import Interval
 from backmodel.model import Model
-from benchmarks.bench import Bench, frozen, percent, table
+from benchmarks.bench import Bench, frozen
+from benchmarks.tables import percent, table
 
 SETS = ("huffpost", "banking77", "reuters", "fewrel")
 CONDITIONS = tuple(Condition(shots=k, use_names=names) for names in (False, True) for k in (1, 5))

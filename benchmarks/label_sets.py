@@ -6,14 +6,15 @@ from functools import cache, partial
 from statistics import fmean
 
 import numpy as np
+from backmodel.evaluation.remembering import Remembering
 
 from backmodel import Classifier
 from backmodel.evaluation.held_out import by_logistic_regression
-from backmodel.evaluation.remembering import Remembering
 from backmodel.inputs import as_examples, as_labels, as_texts
 from backmodel.model import built_in
-from benchmarks.bench import Bench, percent, table
+from benchmarks.bench import Bench
 from benchmarks.rows import BenchRows, Rows
+from benchmarks.tables import percent, table
 
 SETS = ("banking77", "clinc150", "huffpost", "uci_news", "tweet_topics", "emotion")
 SHOTS = (1, 2, 5, 20, None)

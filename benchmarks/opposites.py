@@ -19,8 +19,9 @@ from backmodel.evaluation.dataset import Dataset
 from backmodel.model import Model, built_in
 from backmodel.records import Text
 from backmodel.training.loop import train
-from benchmarks.bench import Bench, percent, table
+from benchmarks.bench import Bench
 from benchmarks.rows import BenchRows
+from benchmarks.tables import percent, table
 
 STEPS = 100
 

@@ -21,8 +21,8 @@ from backmodel.evaluation import held_out
 from backmodel.evaluation.result import paired
 from backmodel.evaluation.speed import texts_per_second
 from backmodel.model import built_in
-from backmodel.model.quantization import fastest
-from benchmarks.bench import Bench, percent, table
+from benchmarks.bench import Bench
+from benchmarks.tables import percent, table
 from sweeps.config import Preference
 from sweeps.state.ledger import Ledger, model_folder, winner_folder
 from sweeps.state.models import load
@@ -77,7 +77,7 @@ def prefer_speed(bench: Bench) -> str:
         assert verdict
         verdicts.append(verdict)
         models.append(load(winner_folder(ledger.folder, verdict.winner.trial, verdict.winner.step)))
-    served, corpus = list(map(fastest, models)), bench.corpus("banking77")
+    served, corpus = models, bench.corpus("banking77")
     rounds = [[texts_per_second(model, corpus) for model in served] for _ in range(5)]
     rows = [
         [prefer, model.network.embedder.depth, percent(verdict.test.winner.score), round(speed)]

@@ -5,9 +5,11 @@ from functools import partial
 from statistics import fmean
 
 from backmodel.evaluation.remembering import Remembering
-from benchmarks.bench import Bench, percent, table
+
+from benchmarks.bench import Bench
 from benchmarks.label_sets import base, draws, labels_by
 from benchmarks.rows import BenchRows
+from benchmarks.tables import percent, table
 
 SETS = ("banking77", "uci_news")
 SHOTS = (1, 5, None)

@@ -9,8 +9,8 @@ from datasets import Dataset
 from setfit import SetFitModel, Trainer, TrainingArguments
 
 from backmodel.config import DEFAULT_ENCODER, Settings
+from backmodel.engine.names import as_words
 from backmodel.evaluation.logistic import fit_logistic
-from backmodel.inference.names import as_words
 from benchmarks.rows import Rows
 
 ITERATIONS = 5  # positive and negative pairs drawn for each example

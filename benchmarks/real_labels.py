@@ -12,9 +12,10 @@ from sklearn.preprocessing import MultiLabelBinarizer
 
 from backmodel import Classifier
 from backmodel.records import Text
-from benchmarks.bench import Bench, percent, table
+from benchmarks.bench import Bench
 from benchmarks.label_sets import base, labels_by, labels_by_logistic, new_of
 from benchmarks.rows import BenchRows, Rows
+from benchmarks.tables import percent, table
 
 OTHER = "other"
 JOINED = 3  # one text in so many has two subjects

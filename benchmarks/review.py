@@ -12,14 +12,15 @@ from pathlib import Path
 from statistics import fmean
 
 import numpy as np
+from backmodel.model.quantization import quantized
 
 from backmodel import Classifier
 from backmodel.data import load_corpus
 from backmodel.model import built_in
-from backmodel.model.quantization import quantized
-from benchmarks.bench import Bench, peak_mib, percent, table
+from benchmarks.bench import Bench, peak_mib
 from benchmarks.label_sets import base, labels_by
 from benchmarks.rows import BenchRows
+from benchmarks.tables import percent, table
 
 SETS = ("banking77", "clinc150")
 FIRST_SHOTS, ROUNDS, ROUND, RANDOM = 2, 5, 100, (500, 800)

@@ -5,10 +5,12 @@ from collections import defaultdict
 from collections.abc import Collection
 from dataclasses import dataclass
 from statistics import fmean
+from typing import TYPE_CHECKING
 
 import numpy as np
 
-from benchmarks.bench import Bench
+if TYPE_CHECKING:
+    from benchmarks.bench import Bench
 
 MAX_HELD_OUT = 3080  # as many as Banking77 has
 
@@ -21,7 +23,7 @@ class BenchRows:
     held_out: Rows
 
     @classmethod
-    def of(cls, bench: Bench, name: str) -> "BenchRows":
+    def of(cls, bench: "Bench", name: str) -> "BenchRows":
         """The test rows are the publisher's, or else a quarter by a hash of the text.
 
         With `--split val` they are dropped, and a quarter of the others are held out instead.

@@ -6,9 +6,10 @@ import numpy as np
 import torch
 
 from backmodel import BackmodelError, Classifier, Task
-from benchmarks.bench import Bench, percent, table
+from benchmarks.bench import Bench
 from benchmarks.label_sets import SETS, base
 from benchmarks.rows import BenchRows, Rows
+from benchmarks.tables import percent, table
 from benchmarks.trust import calibration_error
 
 PRECISION = 0.95

@@ -8,10 +8,11 @@ import numpy as np
 
 from backmodel import Classifier
 from backmodel.data import Corpus
-from backmodel.inference.names import PROMPT
+from backmodel.engine.names import PROMPT
 from backmodel.model import Model
 from backmodel.records import Label
-from benchmarks.bench import Bench, frozen, percent, table
+from benchmarks.bench import Bench, frozen
+from benchmarks.tables import percent, table
 from sweeps.config import load
 
 GENERAL = "huffpost+clinc150"

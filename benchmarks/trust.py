@@ -18,7 +18,8 @@ from backmodel.evaluation.pool import Pool
 from backmodel.evaluation.whole_set import draw_examples
 from backmodel.options import Options
 from backmodel.records import Text
-from benchmarks.bench import Bench, percent, table
+from benchmarks.bench import Bench
+from benchmarks.tables import percent, table
 
 SETS = ("banking77", "clinc150", "huffpost")
 ROWS_A_CLASS = 56

@@ -4,9 +4,8 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 from backmodel.data.corpus import Corpus
-from backmodel.inference.names import label_texts
-from backmodel.model.tokenization import Tokenized, Tokenizer
-from backmodel.nn.tensors import Kind
+from backmodel.engine.names import Kind, label_texts
+from backmodel.engine.tokenization import Tokenized, Tokenizer
 from backmodel.records import Label, Text
 
 

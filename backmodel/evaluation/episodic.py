@@ -5,18 +5,19 @@ from collections.abc import Sequence
 from itertools import cycle, islice
 
 import numpy as np
-import torch
 
+from backmodel.classifier import Classifier
 from backmodel.config import Condition, EvalSpec
 from backmodel.data.corpus import Corpus
 from backmodel.data.episodes import Episode, by_corpus, draw_episode, sample_rows
 from backmodel.errors import DataError
 from backmodel.evaluation.dataset import Dataset
-from backmodel.evaluation.pool import Pool
 from backmodel.evaluation.result import EvalResult, Mistake
 from backmodel.model import Model
+from backmodel.model.backbones import on_torch
 from backmodel.nn.network import Network
 from backmodel.phrases import listed
+from backmodel.records import Example, Label
 
 MIN_WAYS_APART = 5  # a source with this many held-out classes gets episodes of its own
 
@@ -64,7 +65,6 @@ def fitted_to(model: Model, spec: EvalSpec) -> EvalSpec:
     return spec.replace({"ways": model.network.max_ways(spec.ways)})
 
 
-@torch.no_grad()
 def evaluate(model: Model, dataset: Dataset, classes: Sequence[str], spec: EvalSpec) -> EvalResult:
     """Score the model under every condition of `spec` that it can meet."""
     if seen := model.record.seen(classes):
@@ -81,10 +81,12 @@ def evaluate(model: Model, dataset: Dataset, classes: Sequence[str], spec: EvalS
         raise DataError(f"{model.settings.method} is zero-shot only. Use 0 shots, with names.")
     if not episodes:
         raise DataError("With no shots there are only names to go on, and none count. Add shots.")
-    pool = Pool(model, dataset, (episode for drawn in episodes.values() for episode in drawn))
+    classifier, corpus = Classifier(on_torch(model)), dataset.corpus
+    rows = {row for drawn in episodes.values() for episode in drawn for row in episode.rows}
+    _held = classifier.encode([corpus.texts[row] for row in sorted(rows)])  # for every episode
     by_condition, mistakes = {}, []
     for condition, drawn in episodes.items():
-        wrong = [_mistakes(pool, episode, condition) for episode in drawn]
+        wrong = [_mistakes(classifier, corpus, episode, condition) for episode in drawn]
         asked = [len(episode.targets) for episode in drawn]
         by_condition[condition.name] = 1 - np.array(list(map(len, wrong))) / asked
         mistakes += [mistake for found in wrong for mistake in found]
@@ -95,14 +97,17 @@ def evaluate(model: Model, dataset: Dataset, classes: Sequence[str], spec: EvalS
     return EvalResult(by_condition, ways, mistakes, owed)
 
 
-def _mistakes(pool: Pool, episode: Episode, condition: Condition) -> list[Mistake]:
-    head = pool.head(episode, use_names=condition.use_names)
-    logits = head(pool.queries(episode), only_softmax=True)
-    answers = zip(
-        episode.query_rows, episode.targets, logits.softmax_logits.argmax(1).tolist(), strict=True
+def _mistakes(
+    classifier: Classifier, corpus: Corpus, episode: Episode, condition: Condition
+) -> list[Mistake]:
+    supports = zip(episode.classes, episode.support, strict=True)
+    task = classifier.task(
+        tuple(Example(corpus.texts[row], label) for label, rows in supports for row in rows),
+        tuple(Label(it, corpus.descriptions.get(it), catch_all=False) for it in episode.classes),
+        use_names=condition.use_names,
+        clean=False,
     )
-    return [
-        Mistake(row, episode.classes[target], episode.classes[chosen])
-        for row, target, chosen in answers
-        if chosen != target
-    ]
+    chosen = task.scores([corpus.texts[row] for row in episode.query_rows]).argmax(1)
+    true, labels = map(episode.classes.__getitem__, episode.targets), task.labels
+    answers = map(Mistake, episode.query_rows, true, map(labels.__getitem__, chosen))
+    return [answer for answer in answers if answer.true != answer.predicted]

@@ -15,11 +15,10 @@ from backmodel.classifier import Classifier
 from backmodel.config import Condition, EvalSpec
 from backmodel.data.corpus import Corpus
 from backmodel.data.holdout import NEW_SHOTS, RowSplit
-from backmodel.evaluation.remembering import Remembering
+from backmodel.engine import metrics
+from backmodel.engine.arrays import Floats
+from backmodel.engine.names import as_words
 from backmodel.evaluation.result import EvalResult, Mistake
-from backmodel.inference import metrics
-from backmodel.inference.names import as_words
-from backmodel.model import Model
 from backmodel.records import Example, Label, Text
 
 # What a new label is given beside its name. Of the other fields, only `seed` applies to rows.
@@ -111,30 +110,34 @@ def _first(corpus: Corpus, rows: Sequence[int], each: int) -> list[int]:
     return [row for own in taken.values() for row in own[:each]]
 
 
-def by_model(model: Model) -> Predict:
+def by_model(classifier: Classifier) -> Predict:
     """The answers that a server would give. Each text is encoded once, for all conditions."""
-    classifier = Classifier(Remembering.of(model), version="-")
+    held = []
 
     def predict(
         examples: Sequence[Example], labels: Sequence[Label], texts: Sequence[Text]
     ) -> list[str]:
-        task = classifier.prepare(examples, labels if model.network.reads_names else ())
+        task = classifier.prepare(examples, labels if "zero-shot" in classifier.modes else ())
+        held.append(classifier.encode(texts))
         return list(map(task.labels.__getitem__, task.scores(texts).argmax(1)))
 
     return predict
 
 
-def by_logistic_regression(frozen: Remembering, **keywords: str) -> Predict:
-    """It gets each label's name as one more example, which helps it."""
+def by_logistic_regression(frozen: Classifier, **keywords: str) -> Predict:
+    """On the encoder's unit vectors. It gets each label's name as one more example, which helps."""
     from backmodel.evaluation.logistic import fit_logistic
+
+    def vectors(texts: Sequence[Text]) -> Floats:
+        return np.array([it.vector[: it.pooled.shape[1]] for it in frozen.encode(texts)])
 
     def predict(
         examples: Sequence[Example], labels: Sequence[Label], texts: Sequence[Text]
     ) -> list[str]:
         names = [Example(Text(as_words(label.name)), label.name) for label in labels]
         known, truth = zip(*examples, *names, strict=True)
-        fitted = fit_logistic(frozen.vectors(known), truth, **keywords)
-        return list(map(str, fitted.predict(frozen.vectors(texts))))
+        fitted = fit_logistic(vectors(known), truth, **keywords)
+        return list(map(str, fitted.predict(vectors(texts))))
 
     return predict
 

@@ -1,13 +1,13 @@
-"""Rows and labels of a data set, encoded once for all the episodes that use them."""
+"""Rows and labels of a data set, encoded once for all the episodes that train on them."""
 
 from collections.abc import Iterable
 
 from backmodel.data.episodes import Episode
+from backmodel.engine.names import Kind
 from backmodel.evaluation.dataset import Dataset
-from backmodel.inference.head import Head
-from backmodel.inference.matching import Matcher, SupportText
 from backmodel.model import Model
-from backmodel.nn.tensors import Encoded, Kind
+from backmodel.model.matching import SupportText
+from backmodel.nn.tensors import Encoded
 
 
 class Pool:
@@ -32,16 +32,6 @@ class Pool:
                 texts += self.dataset.names[label, bool(rows)]
             sources += [SupportText(self._position[text], way, kind) for text, kind in texts]
         return sources
-
-    def matcher(self, episode: Episode, *, use_names: bool) -> Matcher:
-        return Matcher(self.model, self.encoded, self.sources(episode, use_names=use_names))
-
-    def head(self, episode: Episode, *, use_names: bool) -> Head:
-        """What a task of the episode's examples scores with. That has its examples sorted."""
-        texts = self.dataset.corpus.texts
-        support = [sorted(rows, key=lambda row: repr(texts[row])) for rows in episode.support]
-        sources = self.sources(episode._replace(support=support), use_names=use_names)
-        return Head(self.model, self.encoded, sources, [False] * len(episode.classes))
 
     def queries(self, episode: Episode) -> Encoded:
         return self.encoded.take([self._position[row] for row in episode.query_rows])

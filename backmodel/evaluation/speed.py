@@ -1,4 +1,4 @@
-"""How many texts a second a model classifies, on a small task of the user's own rows."""
+"""How many texts a second a model is served at, on a small task of the user's own rows."""
 
 import time
 
@@ -6,6 +6,7 @@ from backmodel.classifier import Classifier
 from backmodel.data.corpus import Corpus
 from backmodel.evaluation.held_out import estimate_tokens
 from backmodel.model import Model
+from backmodel.model.backbones import as_served
 
 WAYS, SHOTS = 20, 2
 TOKENS = 2000  # of the texts to classify
@@ -17,7 +18,7 @@ def texts_per_second(model: Model, corpus: Corpus) -> float:
     labels = list(corpus.rows_by_label)[: model.network.max_ways(WAYS)]
     rows = [row for label in labels for row in corpus.rows_by_label[label][:SHOTS]]
     examples = corpus.take(rows).examples() if model.network.reads_examples else []
-    task = Classifier(model, version="-").prepare(examples, labels)
+    task = Classifier(as_served(model)).prepare(examples, labels)
     texts = corpus.texts[:: max(1, sum(map(estimate_tokens, corpus.texts)) // TOKENS)]
 
     def seconds() -> float:

@@ -7,11 +7,11 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from backmodel.classifier import Classifier
 from backmodel.data.corpus import Corpus
+from backmodel.engine import metrics
+from backmodel.engine.task import BATCH
 from backmodel.errors import DataError
-from backmodel.inference import metrics
-from backmodel.inference.cache import SupportCache
-from backmodel.inference.task import BATCH, Task
 from backmodel.model import Model
 from backmodel.options import Options
 from backmodel.records import Example, Label
@@ -60,9 +60,7 @@ def answer_rows(
     rows = [row for row in rows if corpus.texts[row] not in given]
     if not rows:
         raise DataError("Every row is one of the examples. Use fewer shots, or other examples.")
-    task = Task(
-        model, SupportCache(model).encode, examples, labels, use_names=use_names, clean=clean
-    )
+    task = Classifier(model).task(tuple(examples), tuple(labels), use_names=use_names, clean=clean)
     options, answers = Options(use_names=use_names, abstain=True, top_k=1), []
     for start in range(0, len(rows), BATCH):
         batch = rows[start : start + BATCH]
@@ -100,7 +98,7 @@ def _figures(answers: Sequence[ScoredRow]) -> dict[str, Any]:
     true, predicted, scores, fits = zip(*answers, strict=True)
     right = np.equal(true, predicted)
     return {
-        **metrics.accuracy(true, predicted),
+        **metrics.accuracy(right),
         "rows": len(answers),
         "confusions": metrics.confusions(true, predicted),
         "thresholds": metrics.thresholds(right, np.array(scores)),

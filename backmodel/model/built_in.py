@@ -3,8 +3,10 @@
 from dataclasses import replace
 
 from backmodel.config import Settings
+from backmodel.engine.calibration import Calibration
 from backmodel.model.model import Model, TrainingRecord
-from backmodel.nn.calibration import Calibration
+
+_COMMIT = "1110a243fdf4706b3f48f1d95db1a4f5529b4d41"  # of the default encoder
 
 # From `python -m benchmarks.quality base-calibration base-int8-cost`.
 _BASE_INT8_COST = 0.0013
@@ -23,7 +25,7 @@ _BASE_CALIBRATION = Calibration(
 
 def base() -> Model:
     """BACK as training would start it."""
-    model = like_base(Model.create(Settings(steps=0)))
+    model = like_base(Model.create(Settings(steps=0, encoder_revision=_COMMIT)))
     record = TrainingRecord(int8_cost=_BASE_INT8_COST)
     return replace(model, record=record, trained_texts=frozenset())
 
@@ -35,4 +37,4 @@ def like_base(model: Model) -> Model:
 
 def untuned() -> Model:
     """The frozen baseline."""
-    return Model.create(Settings(method="frozen"))
+    return Model.create(Settings(method="frozen", encoder_revision=_COMMIT))

@@ -20,19 +20,17 @@ from safetensors import SafetensorError
 from safetensors.torch import load_file, save_file
 
 from backmodel.atomic import replacing
-from backmodel.config import Settings
+from backmodel.config import CHECKPOINT_FILES, Settings
+from backmodel.engine.calibration import Calibration
+from backmodel.engine.tokenization import Tokenizer
 from backmodel.errors import CheckpointError
 from backmodel.model.devices import seeded
 from backmodel.model.methods import build_network
 from backmodel.model.model import Model, TrainingRecord
-from backmodel.model.tokenization import Tokenizer
-from backmodel.nn.calibration import Calibration
 from backmodel.nn.encoders.embedding import build_embedder
 
 FORMAT = 4
-MANIFEST = "backmodel.json"
-WEIGHTS = "weights.safetensors"
-TOKENIZER = "tokenizer.json"
+MANIFEST, WEIGHTS, TOKENIZER = CHECKPOINT_FILES
 TRAINED_TEXTS = "trained_texts"
 
 

@@ -2,28 +2,27 @@
 
 import copy
 import hashlib
-import zlib
 from collections.abc import Iterable, Iterator
 from contextlib import nullcontext
 from dataclasses import dataclass, field, replace
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
 import torch
 
 from backmodel.cancellation import cancellable
 from backmodel.config import Settings
+from backmodel.engine.arrays import Indices, runs, starts_of
+from backmodel.engine.calibration import Calibration
+from backmodel.engine.tokenization import Tokenized, Tokenizer
 from backmodel.model import devices
 from backmodel.model.methods import build_network
 from backmodel.model.pretrained import load_pretrained
-from backmodel.model.tokenization import Tokenized, Tokenizer
-from backmodel.nn.calibration import Calibration
 from backmodel.nn.encoders.entities import EXTRA_TOKENS
 from backmodel.nn.network import Network
-from backmodel.nn.tensors import Encoded, Indices, runs, starts_of, to_device
+from backmodel.nn.tensors import Encoded, Tokens, to_device
 from backmodel.nn.tuned import TunedBack
 from backmodel.phrases import folded
-from backmodel.records import Text
 
 
 @dataclass(frozen=True)
@@ -45,11 +44,6 @@ class TrainingRecord:
         """Those of the classes that the model trained on, however their names are spelt."""
         trained = set(map(folded, self.training_classes))
         return [label for label in classes if folded(label) in trained]
-
-
-def text_hash(text: Text) -> int:
-    """Enough to know a text again, and far too little to recover it from."""
-    return zlib.crc32(folded(text.text).encode())
 
 
 @dataclass(frozen=True)
@@ -111,13 +105,16 @@ class Model:
         enabled = native and self.settings.mixed_precision
         return torch.autocast(self.device.type, torch.bfloat16, enabled)
 
-    def encode(self, texts: Tokenized, *, mixed: bool = False) -> Encoded:
+    def encode(self, texts: Tokenized, *, mixed: bool = False, with_inner: bool = False) -> Encoded:
         """Run the stages that depend on no task. Words are kept in half precision to save room,
         except while training. With `mixed`, the encoder runs in `mixed_precision`."""
-        parts, order = [], []
+        parts, order, encode = [], [], self.network.encode
+        if with_inner:
+            assert isinstance(self.network, TunedBack)
+            encode = partial(self.network.encode, with_inner=True)
         for windows in cancellable(self._batches(texts.lengths)):
             with self.mixed_precision() if mixed else nullcontext():
-                words, pooled = self.network.encode(texts.batch(windows, self.device))
+                words, pooled = encode(padded_tokens(texts, windows, self.device))
             width = words.mask.shape[1]
             lengths = np.minimum(texts.lengths[windows], width)
             kept = to_device(self.device, runs(width * np.arange(len(windows)), lengths))
@@ -135,7 +132,7 @@ class Model:
         embedder, max_tokens, min_tokens = self.network.embedder, 2048, 256
         if self.device.type != "cpu":
             max_tokens = min_tokens = 32768
-        elif embedder.precision == "int8" or (embedder.packs and self.network.training):
+        elif embedder.packs and self.network.training:
             max_tokens = min_tokens = 4096
         order = np.argsort(-lengths, kind="stable")
         while len(order):
@@ -144,3 +141,11 @@ class Model:
             size = max(int((lengths[room] > 0.75 * longest).sum()), min_tokens // longest)
             yield order[:size]
             order = order[size:]
+
+
+def padded_tokens(texts: Tokenized, windows: Indices, device: torch.device) -> Tokens:
+    positions = np.arange(texts.lengths[windows].max())
+    mask = positions < texts.lengths[windows, None]
+    index = texts.starts[windows, None] + positions * mask
+    ids, roles = texts.ids[index].astype(np.int64), texts.roles[index].astype(np.int64) * mask
+    return Tokens(*(to_device(device, part) for part in (ids, mask, roles, texts.marks.copy())))

@@ -10,10 +10,10 @@ import tokenizers
 import torch
 
 from backmodel.config import Settings
+from backmodel.engine.tokenization import Tokenizer
 from backmodel.errors import SettingsError
 from backmodel.model.devices import seeded
 from backmodel.model.sentence_config import SentenceConfig
-from backmodel.model.tokenization import Tokenizer
 from backmodel.nn.encoders.embedding import Embedder, Transformer, WordVectors
 from backmodel.phrases import listed
 

@@ -4,10 +4,11 @@ import torch
 from torch import Tensor
 from torch.nn.functional import normalize
 
+from backmodel.engine.names import Kind
 from backmodel.errors import SettingsError
 from backmodel.nn.network import Network, Scorer
 from backmodel.nn.pooling import class_mix, class_softmax, masked_mean
-from backmodel.nn.tensors import Encoded, Kind, Scores, Support, Tokens, Words
+from backmodel.nn.tensors import Encoded, Scores, Support, Tokens, Words
 
 TEMPERATURE = 20
 

@@ -57,10 +57,6 @@ class Network(nn.Module, ABC):
         """`wanted`, or as many classes as it can take at once."""
         return min(wanted, self.settings.ways) if self.settings.has_fixed_ways else wanted
 
-    def slots(self, lengths: Tensor, width: int) -> Tensor:
-        """For windows of these lengths [B], the word vector that each token goes to: [B, width]."""
-        return torch.arange(width, device=lengths.device).expand(len(lengths), width)
-
     def floats_per_query(self, support: Support) -> int:
         """About how many floats one query window's largest tensors hold. It sets the batch size."""
         return support.ways * support.encoded.pooled.shape[1] + 4 * len(support.classes)

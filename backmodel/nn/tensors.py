@@ -2,33 +2,14 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from enum import IntEnum
 from typing import NamedTuple, Self
 
 import numpy as np
 import torch
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
 from torch import Tensor
 
-Indices = NDArray[np.int64]
-
-
-class Role(IntEnum):
-    """The part that a token plays in a relation."""
-
-    NONE = 0
-    HEAD = 1
-    TAIL = 2
-
-
-class Kind(IntEnum):
-    """What a support is. `PROMPT` is the name set in a sentence."""
-
-    EXAMPLE = 0
-    NAME = 1
-    PROMPT = 2
-    DESCRIPTION = 3
-    RELATED = 4
+from backmodel.engine.arrays import Indices, runs, starts_of
 
 
 class Tokens(NamedTuple):
@@ -52,16 +33,6 @@ def to_device(device: torch.device, values: ArrayLike) -> Tensor:
     return torch.as_tensor(values).to(device, non_blocking=True)
 
 
-def starts_of(lengths: Indices) -> Indices:
-    """Where each run begins, when runs of these lengths lie end to end."""
-    return np.cumsum(lengths) - lengths
-
-
-def runs(starts: Indices, lengths: Indices) -> Indices:
-    """The positions in every run, joined: starts [0, 7] and lengths [2, 1] give [0, 1, 7]."""
-    return np.repeat(starts - starts_of(lengths), lengths) + np.arange(lengths.sum())
-
-
 @dataclass(frozen=True)
 class Encoded:
     """Texts after the stages that depend on no task. A text is one or more windows.
@@ -77,10 +48,6 @@ class Encoded:
 
     def __len__(self) -> int:
         return len(self.windows)
-
-    @property
-    def nbytes(self) -> int:
-        return self.words.nbytes + self.pooled.nbytes
 
     @classmethod
     def join(cls, parts: Sequence[Self]) -> Self:
@@ -111,11 +78,6 @@ class Encoded:
     def each_window(self) -> Self:
         """The same windows, each as a text of its own."""
         return replace(self, windows=np.ones_like(self.lengths))
-
-    def compact(self) -> Self:
-        """A copy that holds on to no other text's words."""
-        words = self.words[runs(self.starts, self.lengths)]
-        return replace(self, words=words, starts=starts_of(self.lengths))
 
     def padded(self, windows: Tensor | None = None) -> Words:
         """The words of every window, or of those that `windows`, of any shape, points to."""

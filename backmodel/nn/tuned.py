@@ -15,18 +15,19 @@ import torch
 from torch import Tensor, nn
 
 from backmodel.config import Settings
+from backmodel.engine.encoder import WORD_SLOTS
+from backmodel.engine.evidence.attention import SHARPNESS
+from backmodel.engine.names import Kind
 from backmodel.nn.attention import dot_products
 from backmodel.nn.encoders.embedding import Embedder
 from backmodel.nn.encoders.sentences import read_sentences
 from backmodel.nn.network import Network, Scorer
 from backmodel.nn.pooling import class_softmax, class_sum, masked_mean
 from backmodel.nn.prototypes import Prototypes
-from backmodel.nn.tensors import Encoded, Kind, Scores, Support, Tokens, Words
+from backmodel.nn.tensors import Encoded, Scores, Support, Tokens, Words
 from backmodel.nn.whitening import Whitening
 
 WORD_WIDTH = 128
-WORD_SLOTS = 24  # in a longer window, neighbouring tokens share a vector
-SHARPNESS = 15  # of the attention between words, whose scores are cosines
 TINY = 1e-12
 SHORTLIST = 16  # supports whose words a query attends to
 FADE = 0.05  # over this much cosine, a support's word match fades out at the shortlist's end
@@ -58,20 +59,22 @@ class TunedBack(Network):
         self.log_tau = _logarithm(10)
         self.chance_match = nn.Parameter(torch.tensor(0.2))  # what any two texts' words reach
 
-    def encode(self, tokens: Tokens) -> tuple[Words, Tensor]:
-        states, mean, pooled = read_sentences(self.embedder, tokens, self.entities)  # Eq. 1-3
+    def encode(self, tokens: Tokens, *, with_inner: bool = False) -> tuple[Words, Tensor]:
+        """`with_inner` joins the middle layer's mean to the pooled vector, for the engine."""
+        states, mean, pooled, inner = read_sentences(
+            self.embedder, tokens, self.entities
+        )  # Eq. 1-3
         # Less the text's mean, a word holds what the pooled vector does not already say.
-        return self._merge(self.project(states - mean[:, None]).float(), tokens.mask), pooled
-
-    def slots(self, lengths: Tensor, width: int) -> Tensor:
-        positions = super().slots(lengths, width) * WORD_SLOTS
-        return (positions // lengths.clamp(min=WORD_SLOTS)[:, None]).clamp(max=WORD_SLOTS - 1)
+        words = self._merge(self.project(states - mean[:, None]).float(), tokens.mask)
+        return words, torch.cat([pooled, inner], -1) if with_inner else pooled
 
     def _merge(self, words: Tensor, mask: Tensor) -> Words:
         """Bound the cost of attention by summing a long window's tokens into WORD_SLOTS vectors."""
         if mask.shape[1] <= WORD_SLOTS:
             return Words(words, mask)
-        slots = self.slots(mask.sum(1), mask.shape[1])[..., None].expand_as(words)
+        positions = WORD_SLOTS * torch.arange(mask.shape[1], device=mask.device)
+        slots = positions // mask.sum(1, keepdim=True).clamp(min=WORD_SLOTS)
+        slots = slots.clamp(max=WORD_SLOTS - 1)[..., None].expand_as(words)
         merged = torch.zeros_like(words[:, :WORD_SLOTS])
         return Words(merged.scatter_add(1, slots, words * mask[..., None]), mask[:, :WORD_SLOTS])
 

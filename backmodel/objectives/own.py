@@ -8,6 +8,7 @@ from typing import Any, Self
 
 import numpy as np
 
+from backmodel.classifier import Classifier
 from backmodel.config import EvalSpec
 from backmodel.data.corpus import Corpus
 from backmodel.data.holdout import RowSplit, split_rows
@@ -15,10 +16,9 @@ from backmodel.evaluation import held_out
 from backmodel.evaluation.dataset import Dataset
 from backmodel.evaluation.episodic import can_evaluate
 from backmodel.evaluation.peers import base_of
-from backmodel.evaluation.remembering import Remembering
 from backmodel.evaluation.result import EvalResult, paired
 from backmodel.model import Model, built_in, text_hash
-from backmodel.model.quantization import fastest
+from backmodel.model.backbones import as_served, on_torch, quickest
 from backmodel.objectives.base import Callback, Objective, Tested
 from backmodel.objectives.schedule import Schedule
 from backmodel.phrases import counted
@@ -58,7 +58,7 @@ class OwnLabels(Objective):
         spec = self.spec.replace({"conditions": able})
         task = held_out.task_for_validation(dataset.corpus, self.split, spec)
         served = replace(built_in.like_base(model), trained_texts=frozenset())
-        return held_out.evaluate(held_out.by_model(Remembering.of(served, mixed=True)), task)
+        return held_out.evaluate(held_out.by_model(Classifier(quickest(served))), task)
 
     def baseline(self, start: Model) -> Model:
         return base_of(start)
@@ -71,9 +71,9 @@ class OwnLabels(Objective):
     def test(self, model: Model, start: Model, dataset: Dataset) -> Tested:
         """All three get the same examples. `model` runs in the precision that it is served in."""
         task = held_out.task_for_test(dataset.corpus, self.split)
-        base = Remembering.of(self.baseline(start))
+        base = Classifier(on_torch(self.baseline(start)))
         return Tested(
-            held_out.evaluate(held_out.by_model(fastest(model)), task),
+            held_out.evaluate(held_out.by_model(Classifier(as_served(model))), task),
             held_out.evaluate(held_out.by_model(base), task),
             held_out.evaluate(held_out.by_logistic_regression(base), task),
         )
@@ -86,7 +86,8 @@ class OwnLabels(Objective):
         if not fair.any():
             return False, "{champion} may have trained on all the test rows, so no test is fair"
         ours, theirs = (
-            held_out.evaluate(held_out.by_model(fastest(each)), task) for each in (model, champion)
+            held_out.evaluate(held_out.by_model(Classifier(as_served(each))), task)
+            for each in (model, champion)
         )
         gain, overall = paired(ours, theirs, among=fair), paired(ours, theirs)
         rows = counted(int(fair.sum()), "test row")

@@ -11,6 +11,7 @@ from backmodel.evaluation.dataset import Dataset
 from backmodel.evaluation.episodic import evaluate, fitted_to
 from backmodel.evaluation.result import EvalResult, paired
 from backmodel.model import Model
+from backmodel.model.built_in import like_base
 from backmodel.objectives.base import Callback, Objective, Tested
 from backmodel.phrases import folded
 from backmodel.training import finishing
@@ -38,7 +39,8 @@ class UnseenClasses(Objective):
         return dataset, [label for label in self.split.train if folded(label) not in others]
 
     def validate(self, model: Model, dataset: Dataset) -> EvalResult:
-        return evaluate(model, dataset, self.split.val, fitted_to(model, self.spec))
+        """The model is given `base`'s calibration."""
+        return evaluate(like_base(model), dataset, self.split.val, fitted_to(model, self.spec))
 
     def baseline(self, start: Model) -> Model:
         return start.frozen_baseline()

@@ -12,8 +12,8 @@ from torch import Tensor, nn
 from torch.nn.functional import linear, normalize, one_hot, pad
 
 from backmodel.config import Settings
+from backmodel.engine.tokenization import MARKS
 from backmodel.nn.encoders.embedding import Embedder
-from backmodel.nn.encoders.entities import MARKS
 from backmodel.nn.encoders.sentences import pooled_width, read_sentences
 from backmodel.nn.network import Network, Scorer
 from backmodel.nn.pooling import class_mix, class_softmax, masked_max, masked_mean
@@ -70,7 +70,7 @@ class Competitor(Network):
 
     def encode(self, tokens: Tokens) -> tuple[Words, Tensor]:
         if self.tunes:
-            states, _, pooled = read_sentences(self.embedder, tokens, self.entities)
+            states, _, pooled, _ = read_sentences(self.embedder, tokens, self.entities)
             return Words(states, tokens.mask), LENGTH * pooled
         vectors = self.embedder(self.embedder.table(tokens.ids), tokens.mask).float()
         tables = zip(self.to_entities, MARKS, strict=False)

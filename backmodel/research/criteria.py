@@ -7,9 +7,11 @@ import torch
 from torch import Tensor
 from torch.nn.functional import binary_cross_entropy_with_logits, cross_entropy
 
+from backmodel.engine.arrays import Indices, runs
+from backmodel.engine.names import Kind
 from backmodel.evaluation.dataset import Dataset
 from backmodel.model import Model
-from backmodel.nn.tensors import Indices, Kind, runs, to_device
+from backmodel.nn.tensors import to_device
 from backmodel.research.arr import AttentiveRidge
 from backmodel.research.competitor import ADDED_RATE, Competitor
 from backmodel.research.pairs import PairSampler

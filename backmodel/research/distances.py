@@ -3,7 +3,8 @@
 import torch
 from torch import Tensor, nn
 
-from backmodel.nn.tensors import Role, Tokens
+from backmodel.engine.tokenization import Role
+from backmodel.nn.tensors import Tokens
 
 DISTANCE_WIDTH = 5
 MAX_DISTANCE = 40

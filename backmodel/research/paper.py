@@ -10,11 +10,12 @@ from torch import Tensor, nn
 from torch.nn.functional import linear
 
 from backmodel.config import Settings
+from backmodel.engine.tokenization import Role
 from backmodel.nn.attention import cosines, dot_products
 from backmodel.nn.encoders.embedding import Embedder, WordVectors
 from backmodel.nn.network import Network, Scorer
 from backmodel.nn.pooling import class_softmax, class_sum, masked_max, masked_mean
-from backmodel.nn.tensors import Encoded, Role, Scores, Support, Tokens, Words, to_device
+from backmodel.nn.tensors import Encoded, Scores, Support, Tokens, Words, to_device
 from backmodel.research.distances import DISTANCE_WIDTH, distance_table, distances
 from backmodel.research.lstm import BiLSTM
 

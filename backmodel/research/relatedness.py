@@ -11,11 +11,12 @@ from torch import Tensor, nn
 from torch.nn.functional import logsigmoid
 
 from backmodel.config import Settings
-from backmodel.nn.calibration import CENTRE
+from backmodel.engine.calibration import CENTRE
+from backmodel.engine.names import Kind
 from backmodel.nn.encoders.embedding import Embedder
 from backmodel.nn.network import Network, Scorer
 from backmodel.nn.pooling import class_softmax, class_sum, masked_mean
-from backmodel.nn.tensors import Encoded, Kind, Scores, Support, Tokens, Words
+from backmodel.nn.tensors import Encoded, Scores, Support, Tokens, Words
 
 
 class Relatedness(Network):

@@ -66,8 +66,8 @@ class StoredEncodings:
         task = self._head.id
         ids = db.scalars(sa.select(encoders.c.id).where(encoders.c.task == task))
         db.execute(encoders.delete().where(encoders.c.id.in_(sorted(ids)[: 1 - MAX_ENCODERS])))
-        new = encoders.insert().values(task=task, name=self._name).returning(encoders.c.id)
-        return int(db.execute(new).scalar_one())
+        new = encoders.insert().values(task=task, name=self._name)
+        return int(db.execute(new).inserted_primary_key[0])  # type: ignore[index]
 
     def _give_up(self, error: StoreError) -> None:
         self._has_failed = True

@@ -10,11 +10,20 @@ from torch import Tensor
 from torch.nn.functional import cross_entropy, softplus
 
 from backmodel.data.episodes import Episode, Rows, draw_episode, sample_rows
+from backmodel.engine.arrays import Floats
+from backmodel.engine.calibration import (
+    FEATURES,
+    MAX_SHOTS,
+    MAX_WAYS,
+    Calibration,
+    Features,
+    Rescaling,
+)
+from backmodel.engine.names import Kind
 from backmodel.evaluation.dataset import Dataset
 from backmodel.evaluation.pool import Pool
-from backmodel.inference.matching import Logits
 from backmodel.model import Model
-from backmodel.nn.calibration import FEATURES, MAX_SHOTS, MAX_WAYS, Calibration, Features, rescale
+from backmodel.model.matching import gather_support, raw_scores
 from backmodel.nn.network import Network
 
 EPISODES = 300
@@ -28,7 +37,7 @@ ABSTENTIONS = 0.04  # of texts that do belong to a class, at the default thresho
 class Observation(NamedTuple):
     """One episode, before calibration."""
 
-    logits: Logits
+    scores: Floats  # [2, queries, N], as `raw_scores` gives them
     features: Features
     targets: list[int]
 
@@ -56,9 +65,12 @@ def observe(model: Model, dataset: Dataset, classes: Sequence[str]) -> list[Obse
     drawn = [_draw(rows, model.network, rng) for _ in range(EPISODES)]
     pool, observations = Pool(model, dataset, (episode for episode, _ in drawn)), []
     for episode, use_names in drawn:
-        matcher = pool.matcher(episode, use_names=use_names)
-        logits = matcher.uncalibrated(pool.queries(episode))
-        observations.append(Observation(logits, matcher.features, episode.targets))
+        sources = np.array(pool.sources(episode, use_names=use_names))
+        support = gather_support(pool.encoded, sources)
+        scores = raw_scores(model, support, model.network.adapt(support), pool.queries(episode))
+        named = np.bincount(sources[:, 1], sources[:, 2] != Kind.EXAMPLE) > 0
+        features = Features.of(np.array(list(map(len, episode.support))), named)
+        observations.append(Observation(scores, features, episode.targets))
     return observations
 
 
@@ -73,13 +85,13 @@ def _draw(rows: Rows, network: Network, rng: np.random.Generator) -> tuple[Episo
 def fit(observations: Sequence[Observation]) -> Calibration:
     raw, features, each = zip(*observations, strict=True)
     targets = torch.tensor([target for some in each for target in some])
-    softmax = _pad([v.softmax_logits for v in raw], [f.softmax for f in features])
-    binary = _pad([v.binary_logits for v in raw], [f.binary for f in features])
+    softmax = _pad([v[0] for v in raw], [f.softmax for f in features])
+    binary = _pad([v[1] for v in raw], [f.binary for f in features])
     is_target = torch.arange(binary.present.shape[1]) == targets[:, None]
     others = binary.present & ~is_target
 
     def logits(padded: Padded, weights: Tensor) -> Tensor:
-        scaled = rescale(padded.scores, padded.features, weights)
+        scaled: Tensor = Rescaling.of(padded.features, weights)(padded.scores)
         return scaled.masked_fill(~padded.present, -1e4)
 
     def softmax_loss(weights: Tensor) -> Tensor:
@@ -98,15 +110,15 @@ def fit(observations: Sequence[Observation]) -> Calibration:
     )
 
 
-def _pad(scores: list[Tensor], features: list[Tensor]) -> Padded:
+def _pad(scores: list[Floats], features: list[Floats]) -> Padded:
     shape = (sum(map(len, scores)), max(map(len, features)))
     padded = Padded(torch.zeros(shape), torch.zeros(*shape, FEATURES), torch.zeros(shape).bool())
     start = 0
     for episode_scores, episode_features in zip(scores, features, strict=True):
         queries, ways = episode_scores.shape
         block = slice(start, start + queries), slice(ways)
-        padded.scores[block] = episode_scores.cpu()
-        padded.features[block] = episode_features.cpu()
+        padded.scores[block] = torch.as_tensor(episode_scores)
+        padded.features[block] = torch.as_tensor(episode_features)
         padded.present[block] = True
         start += queries
     return padded

@@ -12,8 +12,8 @@ from torch.nn.functional import cross_entropy
 from backmodel.data.episodes import Episode, TrainingSampler
 from backmodel.evaluation.dataset import Dataset
 from backmodel.evaluation.pool import Pool
-from backmodel.inference.matching import gather_support
 from backmodel.model import Model
+from backmodel.model.matching import gather_support
 from backmodel.nn.losses import back_loss, draw_negatives
 from backmodel.nn.tensors import Encoded, to_device
 

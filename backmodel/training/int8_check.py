@@ -13,7 +13,7 @@ from backmodel.classifier import Classifier
 from backmodel.data.corpus import Corpus
 from backmodel.evaluation.held_out import HeldOutTask, task_of_classes
 from backmodel.model import Model
-from backmodel.model.quantization import quantized
+from backmodel.model.backbones import compiled, on_torch
 
 MAX_WAYS = 50
 
@@ -27,12 +27,11 @@ def with_int8_cost(model: Model, corpus: Corpus, classes: Sequence[str]) -> Mode
 
 def int8_cost(model: Model, task: HeldOutTask) -> float | None:
     """The accuracy that 8 bits are expected to cost. None if the encoder has no such form."""
-    if (rounded := quantized(model)) is None:
+    if (rounded := compiled(model, int8=True)) is None:
         return None
     examples = task.corpus.take(max(task.examples.values(), key=len)).examples()
     given = (examples, ()) if model.network.reads_examples else ((), {it for _, it in examples})
     exact, found = (
-        Classifier(each, version="-").prepare(*given).scores(task.texts)
-        for each in (model, rounded)
+        Classifier(each).prepare(*given).scores(task.texts) for each in (on_torch(model), rounded)
     )
     return float(np.mean(exact.max(1) - exact[range(len(exact)), found.argmax(1)]))

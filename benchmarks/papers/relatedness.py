@@ -5,8 +5,9 @@ from functools import partial
 
 from backmodel.data import Corpus
 from backmodel.records import Text
-from benchmarks.bench import Bench, percent, table
+from benchmarks.bench import Bench
 from benchmarks.papers.studies import run_cell
+from benchmarks.tables import percent, table
 
 SOURCES = {
     "HuffPost's": "huffpost",

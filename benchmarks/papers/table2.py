@@ -11,11 +11,12 @@ import numpy as np
 from backmodel.config import Condition, EvalSpec, Settings
 from backmodel.data import Corpus
 from backmodel.data.splits import split_classes
+from backmodel.engine.arrays import runs
 from backmodel.evaluation.episodic import draw_episodes
-from backmodel.inference.similarity import Floats, unit
-from backmodel.nn.tensors import runs
-from benchmarks.bench import Bench, percent, table
+from backmodel.review.similarity import Floats, unit
+from benchmarks.bench import Bench
 from benchmarks.papers.studies import GLOVE, run_cell
+from benchmarks.tables import percent, table
 from sweeps.config import load
 from sweeps.state.plan import make_start
 from sweeps.study.measures import MAX_TEXTS

@@ -13,8 +13,9 @@ import psutil
 import pyarrow as pa
 from pyarrow import csv
 
-from benchmarks.bench import Bench, table
+from benchmarks.bench import Bench
 from benchmarks.speed.work import Work, banking
+from benchmarks.tables import table
 
 SIZES = (10_000, 100_000)  # rows
 RUNS = ((1, 0), (2, 0), (1, 2_000))  # workers, and the bytes of a further column in each row

@@ -13,9 +13,10 @@ import numpy as np
 from backmodel import Classifier, Task
 from backmodel.data import load_corpus
 from backmodel.model import Model, built_in
-from benchmarks.bench import Bench, peak_mib, table
+from benchmarks.bench import Bench, peak_mib
 from benchmarks.rows import BenchRows, Rows
 from benchmarks.speed.timing import figure, in_turn, row, seconds
+from benchmarks.tables import table
 
 ROUNDS = 2  # of preparing
 SIZES = (  # the source of the texts, how many examples, and how many labels

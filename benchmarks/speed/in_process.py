@@ -7,10 +7,11 @@ from unittest.mock import patch
 
 from backmodel import Classifier
 from backmodel.nn import tuned
-from benchmarks.bench import Bench, percent, table
+from benchmarks.bench import Bench
 from benchmarks.speed.onnx_peer import OnnxLogistic
 from benchmarks.speed.timing import ROUNDS, in_turn, ratios, row, seconds
 from benchmarks.speed.work import Work, banking, champion, setfit
+from benchmarks.tables import percent, table
 
 SINGLES = 100
 

@@ -17,7 +17,7 @@ import psutil
 from ray import serve
 from transformers import pipeline
 
-from backmodel.inference.names import as_words
+from backmodel.engine.names import as_words
 from backmodel.inputs import as_examples
 from backmodel.tasks.store import TaskStore
 from benchmarks.bench import Bench

@@ -11,9 +11,10 @@ from statistics import median
 from tempfile import TemporaryDirectory
 
 from backmodel import Classifier
-from benchmarks.bench import Bench, table
+from benchmarks.bench import Bench
 from benchmarks.speed.timing import figure, in_turn, row, seconds
 from benchmarks.speed.work import SHOTS, banking
+from benchmarks.tables import table
 
 # A child's peak starts at its parent's size, so the parent has to be a small process.
 _MEASURE = """

@@ -17,9 +17,10 @@ from ray import serve
 
 from backmodel.inputs import as_examples
 from backmodel.tasks.store import TaskStore
-from benchmarks.bench import Bench, table
+from benchmarks.bench import Bench
 from benchmarks.rows import BenchRows, Rows
 from benchmarks.speed.timing import figure, seconds
+from benchmarks.tables import table
 from infra.launch import connect
 from infra.services import LOOPBACK, free_port
 from serving.app import APPLICATION, build

@@ -15,8 +15,9 @@ import torch
 from backmodel.data import load_corpus
 from backmodel.data.io.location import Location
 from backmodel.training.loop import Progress
-from benchmarks.bench import Bench, table
+from benchmarks.bench import Bench
 from benchmarks.speed.timing import figure, seconds
+from benchmarks.tables import table
 from sweeps.config import read_config
 from sweeps.search.planning import make_plan
 from sweeps.state.ledger import Ledger, sweep_folder

@@ -4,7 +4,7 @@ import time
 from collections.abc import Callable, Sequence
 from statistics import median
 
-from benchmarks.bench import table
+from benchmarks.tables import table
 
 ROUNDS = 5
 HEADINGS = ["Work", "backmodel", "Peer", "Ratio (least to most)"]

@@ -73,7 +73,7 @@ def batch(
         typer.echo(f"Warning: {warning}", err=True)
     output = Output.at(out, out_format, source.location)
 
-    from backmodel import Classifier
+    from backmodel.classifier import Classifier, open_model
     from serving.batch.job import WorkerPool, label_all
 
     # Ray prints its news, such as a worker's death, to standard output.
@@ -83,11 +83,12 @@ def batch(
         options.naming_flags(),
     ):
         pool = WorkerPool.choose(workers, cpus_per_worker, gpus_per_worker, device, cluster.private)
-        # The 8-bit encoder is for CPUs alone. The driver has reserved no GPU.
-        exact = exact or pool.device == "cuda"
-        loaded = Classifier.load(
-            model, home=home, tracking_uri=tracking_uri, exact=exact, device="cpu"
-        )
+        if pool.device == "cuda":  # The workers need torch's model. The driver has reserved no GPU.
+            loaded = Classifier(*open_model(model, home, tracking_uri, "cpu"))
+        else:
+            loaded = Classifier.load(
+                model, home=home, tracking_uri=tracking_uri, exact=exact, device="cpu"
+            )
         task = loaded.prepare(
             classes.examples, classes.labels, use_names=asked.use_names, clean=asked.clean
         )

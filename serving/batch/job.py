@@ -1,11 +1,13 @@
 """The pool of workers, and the pipeline through it."""
 
 import logging
+import os
 import pickle
 import re
 import sys
 from collections import Counter
 from collections.abc import Iterator, Mapping
+from contextlib import ExitStack
 from dataclasses import dataclass
 from itertools import chain
 from typing import Any, Self
@@ -13,7 +15,6 @@ from typing import Any, Self
 import pyarrow as pa
 import ray
 import ray.data
-import torch
 from ray.data.block import BlockMetadata
 from ray.data.datasource import Datasource, ReadTask
 from ray.exceptions import RayError
@@ -26,7 +27,6 @@ from backmodel.data.io.files import File
 from backmodel.data.io.labelling import PredictionColumns
 from backmodel.data.io.table import Cells, distinct
 from backmodel.errors import BackmodelError, DataError, SettingsError
-from backmodel.model import devices
 from backmodel.options import Options
 from backmodel.phrases import counted
 from backmodel.records import Text
@@ -184,7 +184,7 @@ class Worker:
         self._columns, self._output, self._options, self._layout = columns, output, options, layout
         self._prepared, self._device = prepared[0], pool.device
         self._task: Task | None = None
-        torch.set_num_threads(pool.cpus)
+        os.environ["OMP_NUM_THREADS"] = str(pool.cpus)
 
     def __call__(self, block: pa.Table) -> pa.Table:
         (batch,), rows, layout = _unpacked(block), [], self._layout
@@ -205,7 +205,11 @@ class Worker:
     def _open(self) -> Task:
         """Not in the constructor, whose failures Ray tries again without end."""
         if self._task is None:
-            with devices.using(self._device, "This worker reserved a GPU"):
+            with ExitStack() as stack:
+                if self._device == "cuda":
+                    from backmodel.model import devices
+
+                    stack.enter_context(devices.using("cuda", "This worker reserved a GPU"))
                 self._task = pickle.loads(ray.get(self._prepared))
         return self._task
 

@@ -14,10 +14,11 @@ from backmodel import Classifier
 from backmodel.config import Settings
 from backmodel.data import Corpus
 from backmodel.data.episodes import Episode, draw_episode
+from backmodel.engine.names import Kind
 from backmodel.errors import SettingsError
-from backmodel.inference.matching import SupportText, gather_support
 from backmodel.model import Model
-from backmodel.nn.tensors import Encoded, Kind
+from backmodel.model.matching import SupportText, gather_support
+from backmodel.nn.tensors import Encoded
 from backmodel.records import Example
 from sweeps.report.page import Plot
 from sweeps.space import describe

@@ -11,7 +11,6 @@ from backmodel.data.io.location import Location
 from backmodel.evaluation.dataset import Dataset
 from backmodel.evaluation.speed import texts_per_second
 from backmodel.model import Model
-from backmodel.model.quantization import fastest
 from sweeps.state.models import load
 from sweeps.state.plan import Plan
 
@@ -34,8 +33,7 @@ def compare(winner: Location, champion: Model, plan: Plan, dataset: Dataset) -> 
 def slowdown(winner: Location, champion: Model, corpus: Corpus) -> str | None:
     """A warning, if the winner would be served more slowly than the champion."""
     ours, theirs = (
-        texts_per_second(fastest(model), corpus)
-        for model in (load(winner), champion.to_best_device())
+        texts_per_second(model, corpus) for model in (load(winner), champion.to_best_device())
     )
     if SLOWER * ours > theirs:
         return None

@@ -8,9 +8,9 @@ import numpy as np
 import pytest
 
 from backmodel import Classifier
-from backmodel.inference.head import Head
+from backmodel.engine.head import Head
 from backmodel.model import built_in
-from backmodel.model.quantization import quantized
+from backmodel.model.backbones import compiled
 
 TEXTS = ["billing refund", "the shipping is <b>late</b>"]
 PAIRS = [("my billing", "billing"), ("shipping is", "shipping")]
@@ -37,7 +37,7 @@ def test_every_method(train_tiny, method):
 
 def test_the_real_encoder_in_another_process(tmp_path):
     full = Classifier(built_in.base(), "base")
-    rounded = Classifier(quantized(built_in.base()), "base")
+    rounded = Classifier(compiled(built_in.base(), int8=True), "base")
     models = [(it, it.describe(), it.classify(TEXTS, PAIRS)) for it in (full, rounded)]
     joblib.dump(models, tmp_path / "models.joblib")
     script = f"""

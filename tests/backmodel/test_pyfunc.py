@@ -185,7 +185,7 @@ sys.modules.update(dict.fromkeys(set({hidden}) - sys.stdlib_module_names))
 import mlflow.pyfunc, pandas
 model = mlflow.pyfunc.load_model({str(folder)!r})
 print(model.predict(pandas.DataFrame({{"text": {TEXTS}}}), {PARAMS | {"clean": True}}).tolist())
-import backmodel.model.quantization, backmodel.nn.encoders.int8, onnxruntime
+import backmodel.model.backbones, backmodel.model.graph, onnxruntime
 from transformers import AutoModel, BertModel
 print(backmodel.__file__)
 """

@@ -1,5 +1,6 @@
 """The word embedding layer (Eq. 1): a table of word vectors, or a transformer."""
 
+import threading
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
 from contextlib import nullcontext
@@ -18,6 +19,10 @@ from backmodel.nn.encoders.readout import Readout, ReadoutSpec
 ZIPF_SHIFT = 100  # ranks, so that "the" and a few like it do not make the mean alone
 
 
+def middle_layer(depth: int) -> int:
+    return (depth - 1) // 2
+
+
 class Embedder(nn.Module, ABC):
     """Its table of tokens is always frozen: a tuned table favours the words seen in training."""
 
@@ -25,7 +30,6 @@ class Embedder(nn.Module, ABC):
     readout: Readout
     revision: str | None = None  # the commit that it was downloaded at
     depth = 0  # its number of layers
-    precision = "float32"
 
     @property
     @abstractmethod
@@ -46,6 +50,11 @@ class Embedder(nn.Module, ABC):
     @abstractmethod
     def forward(self, inputs: Tensor, mask: Tensor) -> Tensor:
         """Turn rows of `table` [B, T, ·] into word vectors [B, T, width]."""
+
+    def with_middle(self, inputs: Tensor, mask: Tensor) -> tuple[Tensor, Tensor]:
+        """`forward`, and the same after half of its layers."""
+        states = self(inputs, mask)
+        return states, states
 
     @abstractmethod
     def blueprint(self) -> dict[str, Any]:
@@ -134,6 +143,20 @@ class Transformer(Embedder):
                 return self._states(inputs, mask[:, None, None] if self.is_bert else mask)
             rows = Packing.of(mask)
             return rows.unpack(self._states(rows.pack(inputs), rows.allowed, rows.positions))
+
+    def with_middle(self, inputs: Tensor, mask: Tensor) -> tuple[Tensor, Tensor]:
+        if not (stacks := self._stacks()):
+            return super().with_middle(inputs, mask)
+        # transformers' own `output_hidden_states` leaves hooks behind that cannot be pickled.
+        found = {}
+
+        def note(_layer: Any, _inputs: Any, output: Any) -> None:
+            found[threading.get_ident()] = output[0] if isinstance(output, tuple) else output
+
+        with stacks[0][middle_layer(self.depth)].register_forward_hook(note):
+            states = self(inputs, mask)
+        middle = found[threading.get_ident()]
+        return states, Packing.of(mask).unpack(middle) if self.packs else middle
 
     @property
     def packs(self) -> bool:

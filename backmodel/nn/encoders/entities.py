@@ -7,9 +7,9 @@ this far better than a learned embedding.
 import torch
 from torch import Tensor
 
-from backmodel.nn.tensors import Role, Tokens, to_device
+from backmodel.engine.tokenization import MARKS
+from backmodel.nn.tensors import Tokens, to_device
 
-MARKS = {Role.HEAD: "@", Role.TAIL: "#"}
 EXTRA_TOKENS = 2 * len(MARKS)
 
 

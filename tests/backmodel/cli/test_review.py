@@ -9,7 +9,7 @@ from backmodel.cli.review import GROUP_ROWS
 from backmodel.data import ReadOptions
 from backmodel.data.label_set import read_label_set
 from tests.backmodel.data.samples import save, write
-from tests.backmodel.inference.test_review import EXAMPLES, TEXTS
+from tests.backmodel.review.test_review import EXAMPLES, TEXTS
 
 
 @pytest.fixture

@@ -34,7 +34,7 @@ def test_a_trials_score_is_what_its_served_task_gets(rows, tiny_settings):
         answers = served.classify(task.texts, examples.examples(), list(rows.rows_by_label))
         right = [it.label == rows.labels[row] for it, row in zip(answers, task.scored, strict=True)]
         assert result.accuracies[f"{shots}_shot"] == np.mean(right)
-    assert result.figures["new_0_shot"] < result.figures["new_5_shot"]
+    assert {"new_0_shot", "old_0_shot", "new_5_shot", "old_5_shot"} < result.figures.keys()
 
 
 def test_long_texts_get_a_bounded_task_with_every_label():

@@ -11,8 +11,8 @@ from backmodel import Classifier
 from backmodel.cli import main
 from backmodel.config import Competitor, Relatedness
 from backmodel.errors import SettingsError
-from backmodel.inference import matching
-from backmodel.model import devices
+from backmodel.model import devices, matching
+from backmodel.model.checkpoint import load
 from backmodel.records import Example, Text
 from tests.backmodel.model.test_sentence_config import bert
 from tests.cuda import pretend_cuda
@@ -54,9 +54,10 @@ def test_what_cuda_refuses_is_refused(gpu, fault):
 
 def test_a_planted_fault_is_caught(gpu, checkpoint, corpus, monkeypatch):
     monkeypatch.setattr(matching, "to_device", lambda _, values: torch.as_tensor(values))
-    Classifier.load(checkpoint, device="cpu").classify(TEXTS, corpus.examples()[:40])
+    frozen = Classifier(load(checkpoint).frozen_baseline())
+    monkeypatch.setattr("backmodel.model.model.to_device", matching.to_device)
     with pytest.raises(RuntimeError, match="same device"):
-        Classifier.load(checkpoint).classify(TEXTS, corpus.examples()[:40])
+        frozen.classify(TEXTS, corpus.examples()[:40])
 
 
 @pytest.mark.parametrize("changes", METHODS, ids=lambda it: "-".join(it.values()))
@@ -138,7 +139,7 @@ def test_a_task_from_the_cpu_opens_on_the_gpu_that_is_asked_for(gpu, checkpoint,
     content = pickle.dumps(task)
     with devices.using("cuda"):
         moved = pickle.loads(content)
-    assert moved.encodings[1].pooled.is_cuda
+    assert moved.backbone.encoder.device == "cuda (Pretend)"
     np.testing.assert_allclose(moved.scores(TEXTS), task.scores(TEXTS), atol=1e-5)
 
 

@@ -5,9 +5,9 @@ import pytest
 import torch
 
 from backmodel.config import Settings
+from backmodel.engine.tokenization import Role
 from backmodel.errors import SettingsError
 from backmodel.model.pretrained import load_pretrained
-from backmodel.nn.tensors import Role
 from backmodel.records import Text
 
 GLOVE = b"cat 1 2\ndog 3 4\n. . . 5 6\n"

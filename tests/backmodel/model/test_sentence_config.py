@@ -16,9 +16,7 @@ from sentence_transformers.sentence_transformer import modules
 from backmodel import Classifier
 from backmodel.config import DEFAULT_ENCODER, Settings
 from backmodel.errors import BackmodelWarning, SettingsError
-from backmodel.evaluation.remembering import Remembering
 from backmodel.model import Model, checkpoint
-from backmodel.model.quantization import quantized
 from backmodel.records import Text
 
 TEXTS = ["My bill is late", "lost", "where is my lost card , again"]
@@ -63,7 +61,8 @@ def create(encoder, **settings):
 
 
 def vectors(model):
-    return Remembering.of(model).vectors(list(map(Text, TEXTS)))
+    found = Classifier(model).encode(list(map(Text, TEXTS)))
+    return np.array([each.vector[: each.pooled.shape[1]] for each in found])
 
 
 def assert_as_the_library(model, encoder, **keywords):
@@ -134,9 +133,8 @@ def test_prompts_with_no_default_are_offered_by_name(layered):
 def test_every_copy_of_a_model_keeps_the_configuration(layered, tmp_path):
     model = create(layered, prompt="query")
     checkpoint.save(model, tmp_path)
-    assert json.loads((tmp_path / checkpoint.MANIFEST).read_text())["format"] == 3
-    for copy in (checkpoint.load(tmp_path), pickle.loads(pickle.dumps(model)), quantized(model)):
-        np.testing.assert_allclose(vectors(copy), vectors(model), atol=0.03)
+    for copy in (checkpoint.load(tmp_path), pickle.loads(pickle.dumps(model))):
+        np.testing.assert_allclose(vectors(copy), vectors(model), atol=1e-5)
 
 
 @pytest.mark.parametrize("method", ["back", "frozen", "proto", "maml"])
@@ -154,8 +152,10 @@ def test_a_checkpoint_of_an_earlier_format_keeps_its_mean(plain, tmp_path):
     encoder = shutil.copytree(plain, tmp_path / "encoder")
     checkpoint.save(model := create(encoder), tmp_path / "model")
     manifest = json.loads((path := tmp_path / "model" / checkpoint.MANIFEST).read_text())
-    assert manifest["format"] == 2
-    change(path, embedder={"transformer": manifest["embedder"]["transformer"]})
+    calibration = manifest["calibration"]
+    calibration.update(choice=calibration.pop("softmax"), alone=calibration.pop("binary"))
+    embedder = {"transformer": manifest["embedder"]["transformer"]}
+    change(path, format=2, calibration=calibration, embedder=embedder)
     look_alike(plain, encoder, modules.Pooling(WIDTH, "cls"))
     np.testing.assert_array_equal(vectors(checkpoint.load(tmp_path / "model")), vectors(model))
 

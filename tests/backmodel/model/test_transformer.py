@@ -11,6 +11,7 @@ from backmodel.errors import SettingsError
 from backmodel.evaluation.dataset import Dataset
 from backmodel.model import Model
 from backmodel.model import checkpoint as checkpoints
+from backmodel.model.model import padded_tokens
 from backmodel.nn.encoders.entities import fenced
 from backmodel.objectives import UnseenClasses
 from backmodel.records import Text
@@ -43,7 +44,11 @@ def test_only_the_tuned_preset_moves_the_encoder(start, corpus, tmp_path, preset
     assert moved == [False, preset == "tuned"]
     checkpoints.save(trained, tmp_path)
     request = ["my card is late"], [("no card yet", "card"), ("will it rain", "weather")]
-    assert Classifier.load(tmp_path).classify(*request) == Classifier(trained).classify(*request)
+    (loaded,), (own,) = (
+        Classifier.load(tmp_path).classify(*request),
+        Classifier(trained).classify(*request),
+    )
+    assert loaded.scores == pytest.approx(own.scores, abs=1e-4)
 
 
 @pytest.mark.parametrize(("share", "layers"), [(0, ""), (0.5, "012"), (1, "012345")])
@@ -57,7 +62,7 @@ def test_entities_are_read_between_marks(start):
     text = "Ada was born in Greater London"
     relations = [(0, 3), (16, 30)], [(24, 30), (0, 3)], [(16, 30), (24, 30)], []
     texts = start.tokenizer([*(Text(text, *spans) for spans in relations), Text("born in")])
-    tokens = texts.batch(np.arange(5), torch.device("cpu"))
+    tokens = padded_tokens(texts, np.arange(5), torch.device("cpu"))
     marked, places = fenced(tokens)
     decode = start.tokenizer.backend.decode
     assert [decode(ids[mask].tolist()) for ids, mask in zip(*marked[:2], strict=True)] == [

@@ -5,12 +5,12 @@ from tokenizers import Tokenizer as Backend
 from tokenizers import models, pre_tokenizers
 
 from backmodel.config import Settings
-from backmodel.inference.matching import SupportText, gather_support
+from backmodel.engine.names import Kind
+from backmodel.engine.tokenization import Tokenizer
 from backmodel.model import Model
+from backmodel.model.matching import SupportText, gather_support
 from backmodel.model.methods import build_network
-from backmodel.model.tokenization import Tokenizer
 from backmodel.nn.encoders.embedding import WordVectors
-from backmodel.nn.tensors import Kind
 from backmodel.records import Text
 
 VOCABULARY = 30

@@ -20,7 +20,7 @@ from backmodel.research.pairs import PairSampler
 from tests.backmodel.nn.tasks import small_model
 
 METHODS = get_args(Relatedness)
-TEXTS = ["11 12 13 14 15", "16 , 17 and 18 19"]
+TEXTS = ["11 12 13 14 15", "16 17 18 19"]
 
 
 def by_hand(network, text, label):

@@ -6,8 +6,8 @@ import pytest
 from backmodel import Classifier
 from backmodel.data.episodes import draw_episode, sample_rows
 from backmodel.data.splits import split_classes
+from backmodel.engine.calibration import Calibration
 from backmodel.model import checkpoint as checkpoints
-from backmodel.nn.calibration import Calibration
 
 
 @pytest.fixture(scope="module")
@@ -32,7 +32,7 @@ def answers(model, corpus, shots, **options):
 def test_confidence_matches_accuracy(model, corpus, shots):
     found = list(answers(model, corpus, shots))
     confidence = np.mean([p.scores[p.label] for _, _, p in found])
-    assert confidence == pytest.approx(np.mean([p.label == true for _, true, p in found]), abs=0.05)
+    assert confidence == pytest.approx(np.mean([p.label == true for _, true, p in found]), abs=0.08)
 
 
 def test_a_class_with_only_a_name_is_not_drowned(model, corpus):

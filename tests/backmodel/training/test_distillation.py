@@ -7,7 +7,7 @@ from backmodel.data import load_corpus
 from backmodel.errors import SettingsError
 from backmodel.evaluation.dataset import Dataset
 from backmodel.model import Model, checkpoint
-from backmodel.model.quantization import quantized
+from backmodel.model.backbones import compiled
 from backmodel.training import distillation
 from backmodel.training.distillation import with_fewer_layers
 
@@ -32,8 +32,12 @@ def test_two_layers_come_nearer_the_whole_encoder_and_are_served(monkeypatch, tm
 
     checkpoint.save(taught, tmp_path)
     request = ["I was charged twice"], [], ["billing", "weather"]
-    assert Classifier.load(tmp_path).classify(*request) == Classifier(taught).classify(*request)
-    assert Classifier(quantized(taught)).classify(*request)[0].label == "billing"
+    (loaded,), (own,) = (
+        Classifier.load(tmp_path).classify(*request),
+        Classifier(taught).classify(*request),
+    )
+    assert loaded.scores == pytest.approx(own.scores, abs=1e-4)
+    assert Classifier(compiled(taught, int8=True)).classify(*request)[0].label == "billing"
 
 
 def test_word_vectors_have_no_layers(tiny_settings, corpus):

@@ -7,7 +7,7 @@ from backmodel.config import Settings
 from backmodel.data import load_corpus
 from backmodel.data.splits import split_classes
 from backmodel.model import Model
-from backmodel.model.quantization import MAX_COST, fastest
+from backmodel.model.backbones import MAX_INT8_COST, as_served
 from backmodel.training import int8_check
 
 
@@ -21,7 +21,7 @@ def test_only_an_encoder_that_rounding_ruins_is_found_costly(outlier):
             layer.output.dense.weight[:, 0] = 0
     record = int8_check.with_int8_cost(model, corpus, split_classes(corpus).val).record
     if outlier:
-        assert record.int8_cost > 10 * MAX_COST
-        assert fastest(replace(model, record=record)).network.embedder.precision == "float32"
+        assert record.int8_cost > 10 * MAX_INT8_COST
+        assert as_served(replace(model, record=record)).encoder.precision == "float32"
     else:
-        assert 0 <= record.int8_cost < MAX_COST
+        assert 0 <= record.int8_cost < MAX_INT8_COST

@@ -13,6 +13,7 @@ from backmodel.evaluation.dataset import Dataset
 from backmodel.evaluation.episodic import evaluate
 from backmodel.evaluation.result import paired
 from backmodel.model import Model, checkpoint
+from backmodel.model.built_in import like_base
 from backmodel.objectives import UnseenClasses
 from backmodel.records import Text
 from backmodel.training.finishing import refit
@@ -51,7 +52,12 @@ def test_the_paper_preset_learns(train_tiny):
     assert model.record.validation > 2 / 6
 
 
-@pytest.mark.parametrize("part", ["bi_attention", "instance_attention", "whitening"])
+def test_whitening_shapes_training(train_tiny):
+    first, second = (train_tiny({"whitening": it}, steps=2) for it in (True, False))
+    assert not torch.equal(first.network.embedder.mix, second.network.embedder.mix)
+
+
+@pytest.mark.parametrize("part", ["bi_attention", "instance_attention"])
 def test_switching_off_a_part_changes_a_trained_models_scores(trained, corpus, part):
     without = trained.with_settings(trained.settings.replace({part: False}))
     without.network.load_state_dict(trained.network.state_dict())
@@ -97,7 +103,7 @@ def test_it_stops_when_patience_runs_out_and_keeps_its_best_step(train_tiny, cor
     )
     assert model.record.step == max(results, key=results.get) == max(results) - 10
     dataset = Dataset.build(corpus, model.tokenizer)
-    again = evaluate(model, dataset, split_classes(corpus).val, EvalSpec(episodes=6))
+    again = evaluate(like_base(model), dataset, split_classes(corpus).val, EvalSpec(episodes=6))
     assert again.score == model.record.validation == max(results.values())
 
 

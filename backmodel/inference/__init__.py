@@ -1,1 +1,0 @@
-"""From a label set and texts to predictions."""
