@@ -13,22 +13,23 @@ applications:
   - name: backmodel
     route_prefix: /
     import_path: serving.app:build
-    args:
+    args: &args
       model: models:/back@champion
       tasks: {}  # Such as {tickets: /data/examples.csv}
       # With several nodes, stored tasks need PostgreSQL, here or in BACKMODEL_TASKS_URI:
       # tasks_uri: postgresql://USER@HOST/DATABASE
       min_replicas: 1
-      max_replicas: 2
+      max_replicas: 3
       gpus_per_replica: 0
       limits:
         seconds: 60
 
-    # `args` applies to both deployments. This scales one of them apart from the other.
-    deployments:
-      - name: episodic
-        autoscaling_config:
-          min_replicas: 1
-          max_replicas: 3
-          target_ongoing_requests: 8
-          upscale_delay_s: 10
+  # This gives one route replicas of its own, which scale apart from the others.
+  # Without it, those above answer that route too.
+  - name: zero-shot
+    route_prefix: /v1/zero-shot
+    import_path: serving.app:build
+    args:
+      <<: *args
+      tasks: {}
+      max_replicas: 2

@@ -19,6 +19,7 @@ from backmodel.tasks.database import URI_VARIABLE, locate
 from backmodel.tasks.errors import ConflictError
 from backmodel.tasks.records import Terms
 from backmodel.tasks.store import TaskStore
+from infra.direct_port import direct_port_variables
 from infra.embedded import PRIVATE, mlflow_answers, mlflow_server, ray_head
 from infra.experiment import EXPERIMENT, runs_page
 from infra.services import LOOPBACK, LaunchError, Service, require_port, service
@@ -56,7 +57,7 @@ def run(
         if not has_own_ui:
             ui = mlflow_server(registry.home, registry.tracking_uri, ports.mlflow)
             parts.append(stack.enter_context(ui))
-        state = _state(registry, tasks_uri)
+        state = _state(registry, tasks_uri) | direct_port_variables(ports.model)
         head = stack.enter_context(
             ray_head(registry.home, dashboard_port=ports.dashboard, environment=state)
         )

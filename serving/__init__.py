@@ -1,8 +1,7 @@
-"""The HTTP service: one Ray Serve application of three deployments.
+"""The HTTP service: one ASGI application, which holds the engine.
 
-    ingress     checks a request and turns it into a `Job`      api/
-    episodic    answers jobs that have examples or name a task  replica/
-    zero-shot   answers jobs that have only labels              the same class, scaled apart
-
-`app.build` joins them. Only the last two ever import torch.
+api/        checks a request, and turns it into a `Job`
+replica/    answers jobs, and follows the models and tasks as they change
+app.py      the Ray Serve deployment round those two, which know nothing of Ray
+server.py   `backmodel serve`, which runs that deployment in the foreground
 """

@@ -45,7 +45,9 @@ def serve(
     ] = False,
     haproxy: Annotated[
         bool,
-        typer.Option("--haproxy", help="A faster proxy, which listens on every interface."),
+        typer.Option(
+            "--haproxy", help="A faster proxy for several replicas. It listens on every interface."
+        ),
     ] = False,
     limit: Annotated[
         list[str] | None,
@@ -54,8 +56,8 @@ def serve(
             help="Change a limit, such as texts=4096 or seconds=120. GET /v1/model lists them.",
         ),
     ] = None,
-    min_replicas: Annotated[int, typer.Option(min=1, help="For each deployment.")] = 1,
-    max_replicas: Annotated[int, typer.Option(min=1, help="For each deployment, under load.")] = 2,
+    min_replicas: Annotated[int, typer.Option(min=1, help="Several go through a proxy.")] = 1,
+    max_replicas: Annotated[int, typer.Option(min=1, help="Under load.")] = 1,
     gpus_per_replica: Annotated[float, typer.Option(min=0, help="Such as 0.25.")] = 0,
     exact: ExactOption = False,
     device: DeviceOption = "auto",

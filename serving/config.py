@@ -13,7 +13,7 @@ from backmodel.home import resolve_home
 from backmodel.registry import Registry
 from backmodel.tasks.database import URI_VARIABLE, locate
 
-DEFAULT_GPUS = 0.25  # So one card holds the four replicas that there can be by default.
+DEFAULT_GPUS = 0.25  # So one card holds four replicas.
 
 
 class Limits(Validated):
@@ -29,8 +29,9 @@ class Limits(Validated):
     explained_texts: int = Field(32, ge=1, description="In a request with `explain`")
     reviewed_texts: int = Field(10_000, ge=1, description="In a review")
     seconds: float = Field(60, gt=0, description="The time-out")
-    queue: int = Field(64, ge=1, description="Requests that may wait for a deployment's replicas")
-    task_bytes: int = Field(2**30, ge=1, description="Of the stored tasks that a replica holds")
+    queue: int = Field(256, ge=1, description="Requests that may wait in a replica")
+    task_bytes: int = Field(2**30, ge=1, description="Of the named tasks that a replica holds")
+    task_models: int = Field(3, ge=1, description="That a replica holds besides the server's own")
 
 
 class ServerConfig(Validated):
@@ -53,13 +54,17 @@ class ServerConfig(Validated):
     clean: bool = False
 
     min_replicas: int = Field(1, ge=1)
-    max_replicas: int = Field(2, ge=1)
+    max_replicas: int = Field(1, ge=1)
     # At four replicas, this still leaves a sweep one of two cores.
     cpus_per_replica: float = Field(0.25, ge=0)
     gpus_per_replica: float = Field(0, ge=0)
 
     limits: Limits = Limits()
     allow_anonymous: bool = False
+
+    @property
+    def most_replicas(self) -> int:
+        return max(self.min_replicas, self.max_replicas)
 
     @property
     def reserved_gpus(self) -> float:

@@ -13,7 +13,7 @@ SWITCHES = {
     # These two help only together.
     "RAY_SERVE_ENABLE_HA_PROXY": "1",
     "RAY_SERVE_THROUGHPUT_OPTIMIZED": "1",
-    # Deployments then talk by gRPC, whose default of 4 MiB is less than a request or an answer.
+    # The proxy that stands in for HAProxy then uses gRPC, whose 4 MiB is less than a request.
     "RAY_SERVE_REPLICA_GRPC_MAX_MESSAGE_LENGTH": str(2**30),
 }
 
@@ -45,7 +45,7 @@ def haproxy_variables() -> Iterator[dict[str, str]]:
             "RAY_SERVE_HAPROXY_SERVER_STATE_FILE": f"{folder}/server-state",
             "RAY_SERVE_HAPROXY_METRICS_PORT": str(free_port()),
             "RAY_SERVE_HAPROXY_STATS_PORT": str(free_port()),
-            # HAProxy turns to this proxy while the ingress restarts. Two would share its default.
+            # HAProxy turns to this proxy while no replica runs. Two would share its default.
             "RAY_SERVE_FALLBACK_PROXY_HTTP_PORT": str(free_port()),
             # The default of 30 s is for a load balancer to notice. Requests in flight still finish.
             "RAY_SERVE_DIRECT_INGRESS_MIN_DRAINING_PERIOD_S": "1",

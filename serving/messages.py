@@ -1,4 +1,4 @@
-"""What passes between the ingress and the replicas."""
+"""What passes between the routes and the service."""
 
 from dataclasses import dataclass
 from typing import Any, NamedTuple
@@ -6,7 +6,8 @@ from typing import Any, NamedTuple
 from backmodel.options import Options
 from backmodel.records import Example, Label, Prediction, Text
 
-_BRIEF_TEXTS, _BRIEF_CHARACTERS = 4, 1000
+# For an API that has one probability for each label, whatever a task's own defaults are.
+ONE_LABEL = Options(multi_label=False, top_k=None)
 
 
 class TaskSpec(NamedTuple):
@@ -18,25 +19,24 @@ class TaskSpec(NamedTuple):
 
 
 class Job(NamedTuple):
-    """One request, whichever route it came by. `among` limits a named task to those labels."""
+    """One request, whichever route it came by.
+
+    The `options` that were set override a stored task's. `among` limits one to those labels.
+    """
 
     texts: tuple[Text, ...]
     task_spec: TaskSpec
     options: Options = Options()
     among: tuple[str, ...] = ()
 
-    @property
-    def is_brief(self) -> bool:
-        """Whether it is a few short texts on a named task, which cost less than passing it on."""
-        if not self.task_spec.task or self.options.explain or len(self.texts) > _BRIEF_TEXTS:
-            return False
-        return sum(len(text.text) for text in self.texts) <= _BRIEF_CHARACTERS
-
 
 @dataclass(frozen=True)
 class ModelId:
     name: str
     version: str
+
+    def __str__(self) -> str:
+        return f"{self.name}/{self.version}"
 
 
 @dataclass(frozen=True)
@@ -69,8 +69,6 @@ class TaskFacts:
 class Status:
     """One replica's state. `problems` says what is out of date, and which task has lost much."""
 
-    deployment: str
     model: ModelId
     facts: dict[str, Any]
-    tasks: dict[str, TaskFacts]
     problems: list[str]

@@ -48,11 +48,7 @@ STATUSES: dict[Code, int] = {
 
 
 class Refusal(BackmodelError):
-    """An answer in place of predictions. `field` is the part of the request that is at fault.
-
-    A replica returns its refusals instead of raising them. Serve logs what is raised, and a
-    refusal may quote a user's words.
-    """
+    """An answer in place of predictions. `field` is the part of the request that is at fault."""
 
     def __init__(
         self, code: Code, problem: str, field: str = "", retry_after: int | None = None

@@ -3,6 +3,7 @@
 import io
 import json
 import logging
+import os
 import re
 import shlex
 import signal
@@ -15,15 +16,20 @@ from ray import serve
 from ray.exceptions import RayActorError, RayError
 from ray.serve.exceptions import RayServeException
 
+from backmodel.config import BUILT_IN_MODELS
+from backmodel.errors import CheckpointError
+from backmodel.registry import Registry
+from infra.direct_port import direct_port, direct_port_variables
 from infra.embedded import START_ATTEMPTS
 from infra.launch import connect
-from infra.ray_compat import http_options
-from infra.services import LaunchError, require_port, url_host
+from infra.ray_compat import http_options, uses_haproxy
+from infra.services import LaunchError, free_port, require_port, url_host
 from serving.api.access import KEY_VARIABLE, Access, Keys
 from serving.api.samples import EXAMPLES, LABELS, TEXT
-from serving.app import APPLICATION, build, require_distinct_names
+from serving.app import APPLICATION, build
 from serving.config import ServerConfig
-from serving.replica.following import Follower
+from serving.replica.models import model_stamp
+from serving.replica.task_file import TaskFile, require_distinct_names
 
 
 def serve_until_stopped(
@@ -35,28 +41,48 @@ def serve_until_stopped(
     if metrics_port:
         require_port(metrics_port, "--metrics-port")
     logging.getLogger("ray.serve").disabled = True
-    require_distinct_names(config)
-    for warning in Follower(config).check():
-        typer.echo(f"Warning: {warning}", err=True)
+    _check(config)
+    # One replica on a private Ray needs no proxy. `up` starts its Ray in the same way.
+    is_private = not (address or os.environ.get("RAY_ADDRESS"))
+    is_alone = is_private and config.most_replicas == 1 and not uses_haproxy()
+    variables = direct_port_variables(port) if is_alone else {}
+    is_direct = is_alone or direct_port() == port
 
     typer.echo(f"Starting to serve {config.model} …")
     with (
         suppress(KeyboardInterrupt),
         ExitStack() as until_exit,
-        connect(address, home=config.home, metrics_port=metrics_port) as cluster,
+        connect(
+            address, home=config.home, environment=variables, metrics_port=metrics_port
+        ) as cluster,
     ):
         for stop in (signal.SIGINT, signal.SIGTERM):  # A script's `&` hands SIGINT down ignored.
             signal.signal(stop, signal.default_int_handler)
         if cluster.private:
             _require_resources(config)
         try:
-            _deploy(config, host, port)
-            typer.echo(_welcome())
+            # Serve starts its proxy all the same.
+            _deploy(config, host, free_port() if is_direct else port)
+            typer.echo(_welcome(port if is_direct else None))
             threading.Event().wait()
         finally:
             # Ray prints the orderly end of Serve's controller as a failed task.
             until_exit.enter_context(redirect_stdout(io.StringIO()))
             _undeploy()
+
+
+def _check(config: ServerConfig) -> None:
+    """Raise if a task file cannot be read, or there is no such model. It loads no model."""
+    require_distinct_names(config)
+    label_sets = [TaskFile(name, config, {}).read() for name in config.tasks]
+    stamp = model_stamp(Registry(config.home, config.tracking_uri), config.model)
+    if not stamp and config.model not in BUILT_IN_MODELS:
+        raise CheckpointError(
+            f"There is no model at {config.model}. Give --model a folder that `backmodel train` "
+            "wrote, an address such as models:/back@champion, or 'base'."
+        )
+    for warning in (warning for it in label_sets if it for warning in it.warnings):
+        typer.echo(f"Warning: {warning}", err=True)
 
 
 def _require_resources(config: ServerConfig) -> None:
@@ -92,11 +118,11 @@ def _undeploy() -> None:
             serve.shutdown()
 
 
-def _welcome() -> str:
+def _welcome(port: int | None) -> str:
     # A cluster where Serve was already running keeps its own host and port.
     options = http_options()
     host = {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(options.host or "", options.host or "")
-    url = f"http://{url_host(host)}:{options.port}"
+    url = f"http://{url_host(host)}:{port or options.port}"
     node = ray.nodes()[0]
     key = f' -H "Authorization: Bearer ${KEY_VARIABLE}"' if Keys.from_environment().api else ""
     curls = [

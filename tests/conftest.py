@@ -9,7 +9,7 @@ import pytest
 # Before torch is imported. On a busy machine, threads that wait for each other take minutes.
 os.environ["OMP_NUM_THREADS"] = "1"
 
-RAY_FIXTURES = {"head", "server", "cluster"}
+RAY_FIXTURES = {"head", "ray_server", "cluster"}
 
 # Two are not ASCII, and one of those is not Latin-1, as with real labels.
 TOPICS = [

@@ -7,9 +7,8 @@ import typer
 from backmodel.cli import run
 from backmodel.errors import SettingsError
 from benchmarks.bench import Bench
-from serving.haproxy import haproxy_mode
 
-# Imported when named: Ray Serve reads its switches on import, and only some tables need SetFit.
+# Imported when named: only some tables need SetFit.
 TABLES = {
     "in-process": "in_process.in_process",
     "short-cuts": "in_process.short_cuts",
@@ -30,19 +29,22 @@ def speed(
     data: Annotated[Path, typer.Option(help="The folder of Parquet files.", exists=True)],
     out: Annotated[Path, typer.Option(help="Where fitted models are kept between runs.")],
     tables: Annotated[list[str] | None, typer.Argument(help=", ".join(TABLES))] = None,
-    haproxy: Annotated[
-        bool, typer.Option("--haproxy", help="It listens on every interface.")
-    ] = False,
+    earlier: Annotated[
+        Path | None,
+        typer.Option(help="A copy of another commit, for small-requests.", exists=True),
+    ] = None,
 ) -> None:
     """Time the product and its peers, and print the tables as Markdown."""
     for unknown in set(tables or ()) - TABLES.keys():
         raise SettingsError(f"There is no table {unknown!r}. Choose from {', '.join(TABLES)}.")
+    if earlier is None and "small-requests" in (tables or TABLES):
+        raise SettingsError("small-requests needs --earlier, such as a `git worktree` of 57a6992.")
     bench = Bench(data, out.absolute(), split="val", seeds=1, only=())
-    with haproxy_mode(haproxy):
-        for name in tables or TABLES:
-            module, function = TABLES[name].split(".")
-            measure = getattr(import_module(f"benchmarks.speed.{module}"), function)
-            typer.echo(f"## {name}\n\n{measure(bench)}\n")
+    for name in tables or TABLES:
+        module, function = TABLES[name].split(".")
+        measure = getattr(import_module(f"benchmarks.speed.{module}"), function)
+        measured = measure(bench, earlier) if name == "small-requests" else measure(bench)
+        typer.echo(f"## {name}\n\n{measured}\n")
 
 
 run(speed)

@@ -1,60 +1,87 @@
-"""The server on a private Ray, beside peers that pay for no HTTP and an application that idles.
+"""The server on a private Ray, beside an earlier commit's and beside peers that pay for no HTTP.
 
-The clients share the server's cores. Ray is suspended for SetFit's turns.
+The clients share the server's cores.
 """
 
-import asyncio
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import ExitStack, contextmanager, suppress
+from collections.abc import Callable
+from contextlib import ExitStack
+from dataclasses import replace
 from functools import partial
 from itertools import count
 from pathlib import Path
-from tempfile import TemporaryDirectory
-from typing import Any
 
-import aiohttp
-import psutil
-from ray import serve
-from transformers import pipeline
-
+from backmodel import Classifier
 from backmodel.engine.names import as_words
-from backmodel.inputs import as_examples
-from backmodel.tasks.store import TaskStore
 from benchmarks.bench import Bench
-from benchmarks.speed import idle
+from benchmarks.rows import BenchRows
+from benchmarks.speed.servers import ROOT, TASK, Server, home_with, in_requests, served
 from benchmarks.speed.timing import in_turn, ratios, row, seconds
-from benchmarks.speed.work import Work, banking, champion, setfit
-from infra.launch import connect
-from infra.services import LOOPBACK, free_port
-from serving.app import APPLICATION, build
+from benchmarks.speed.work import SHOTS, Work, banking, champion, setfit
 
 BATCH = 64
 CLIENTS = 16
-SINGLES = 480
-TASK = "banking"
 NLI = "facebook/bart-large-mnli"
+
+
+def small_requests(bench: Bench, earlier: Path) -> str:
+    """`base`, with each tree's default settings. `earlier` is a copy of another commit."""
+    rows = BenchRows.of(replace(bench, split="test"), "banking77")
+    examples, texts = rows.draw(SHOTS), rows.texts[: 12 * BATCH]
+    singles, batches = in_requests(texts, 1, task=TASK), in_requests(texts, BATCH, task=TASK)
+    task = Classifier.load("base").prepare(examples)
+    with ExitStack() as stack:
+
+        def start(tree: Path) -> Server:
+            home = stack.enter_context(home_with(examples, tree))
+            return stack.enter_context(served(home, "base", tree=tree))
+
+        def rate(server: Server, other: Server, *work: object) -> float:
+            with other.suspended():
+                return server.rate(*work)
+
+        def both(*work: object) -> list[Callable[[], float]]:
+            return [partial(rate, ours, theirs, *work), partial(rate, theirs, ours, *work)]
+
+        def in_process() -> float:
+            with ours.suspended(), theirs.suspended():
+                taken = seconds(lambda: [task.classify(body["texts"]) for body in batches])
+            return len(texts) / taken
+
+        ours, theirs = start(ROOT), start(earlier)
+        lone = in_turn(*both(singles[:60]))
+        memory = [ours.mib()], [theirs.mib()]  # before a crowd adds replicas to either
+        crowd = in_turn(*both(singles[:240], CLIENTS))
+        many = in_turn(partial(rate, ours, theirs, batches), in_process)
+    return ratios(
+        [
+            row("One client, against the earlier commit", *lone, "requests/s"),
+            row(f"{CLIENTS} clients", *crowd, "requests/s"),
+            row("Memory, with Ray's", *memory, "MiB"),
+            row(f"{BATCH} texts a request, against the same in one process", *many, "texts/s"),
+        ]
+    )
 
 
 def over_http(bench: Bench) -> str:
     work, (peer, _) = banking(bench), setfit(bench)
     (entailed,) = in_turn(_entailment(work))
-    batches = [work.texts[at : at + BATCH] for at in range(0, len(work.texts), BATCH)]
     examples = [{"text": text, "label": label} for text, label in work.examples]
+    requests = partial(in_requests, work.texts, BATCH)
 
     def alone() -> float:
-        with _ray_suspended():
+        with server.suspended():
             return len(work.texts) / seconds(partial(peer, work.texts))
 
-    with _served(work, work.model) as url:
-        episodic = f"{url}/v1/episodic"
-        theirs, stored, sent, zero_shot = in_turn(
-            alone,
-            _rate(episodic, batches, task=TASK),
-            _rate(episodic, batches, examples=examples),
-            _rate(f"{url}/v1/zero-shot", batches, labels=work.labels),
-        )
-    with _served(work, champion(bench, "banking77", "speed")) as url:
-        shallow = in_turn(_rate(f"{url}/v1/episodic", batches, task=TASK), alone)
+    with home_with(work.examples) as home:
+        with served(home, work.model) as server:
+            theirs, stored, sent, zero_shot = in_turn(
+                alone,
+                partial(server.rate, requests(task=TASK)),
+                partial(server.rate, requests(examples=examples)),
+                partial(server.rate, requests(labels=work.labels), route="zero-shot"),
+            )
+        with served(home, champion(bench, "banking77", "speed")) as server:
+            shallow = in_turn(partial(server.rate, requests(task=TASK)), alone)
     return ratios(
         [
             row(f"{BATCH} texts on a stored task, against SetFit", stored, theirs, "texts/s"),
@@ -65,69 +92,10 @@ def over_http(bench: Bench) -> str:
     )
 
 
-def small_requests(bench: Bench) -> str:
-    """One text a request, beside an application that does nothing."""
-    work = banking(bench)
-    singles = [[text] for text in work.texts[:SINGLES]]
-    with _served(work, work.model) as url:
-        serve.run(idle.build(), name="idle", route_prefix="/idle")
-        routes = f"{url}/v1/episodic", f"{url}/idle/"
-        crowd = in_turn(*(_rate(route, singles, CLIENTS, task=TASK) for route in routes))
-        lone = in_turn(*(_rate(route, singles[:100], task=TASK) for route in routes))
-    return ratios(
-        [row(f"{CLIENTS} clients", *crowd, "requests/s"), row("One client", *lone, "requests/s")]
-    )
-
-
-def _rate(url: str, parts: Sequence[list[str]], clients: int = 1, **rest: Any) -> Any:
-    """Measures the texts a second, with a request for each part."""
-    bodies = [{"texts": texts, **rest} for texts in parts]
-    return lambda: sum(map(len, parts)) / seconds(partial(_post, url, bodies, clients))
-
-
-@contextmanager
-def _ray_suspended() -> Iterator[None]:
-    """Even an idle Ray takes processor time, which a user of the peer would not pay."""
-    with ExitStack() as resuming:
-        for process in psutil.Process().children(recursive=True):
-            with suppress(psutil.NoSuchProcess):
-                process.suspend()
-                resuming.callback(process.resume)
-        yield
-
-
 def _entailment(work: Work) -> Callable[[], float]:
     """Measures the texts a second of transformers' pipeline, on the next text."""
+    from transformers import pipeline
+
     classify, rows = pipeline("zero-shot-classification", NLI, batch_size=16), count()
     labels = list(map(as_words, work.labels))
     return lambda: 1 / seconds(partial(classify, work.texts[next(rows)], labels))
-
-
-@contextmanager
-def _served(work: Work, model: Path) -> Iterator[str]:
-    port = free_port()
-    with TemporaryDirectory() as home, connect(home=home):
-        TaskStore(None, home).put(TASK, as_examples(work.examples))
-        settings = {"model": str(model), "home": home}
-        serve.start(http_options={"host": LOOPBACK, "port": port})
-        try:
-            application = build({**settings, "max_replicas": 1, "allow_anonymous": True})
-            serve.run(application, name=APPLICATION)
-            yield f"http://{LOOPBACK}:{port}"
-        finally:
-            serve.shutdown()
-
-
-def _post(url: str, bodies: Sequence[dict[str, Any]], clients: int) -> None:
-    waiting = iter(bodies)
-
-    async def client() -> None:
-        async with aiohttp.ClientSession(raise_for_status=True) as session:
-            for body in waiting:
-                async with session.post(url, json=body) as response:
-                    await response.json()
-
-    async def all_clients() -> None:
-        await asyncio.gather(*(client() for _ in range(clients)))
-
-    asyncio.run(all_clients())

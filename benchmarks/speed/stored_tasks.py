@@ -1,82 +1,79 @@
-"""How soon a correction is in the answers, what a restart costs, and what many tasks hold."""
+"""How soon a correction is in the answers, what edits cost readers, and what many tasks hold."""
 
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import replace
 from functools import partial
+from itertools import cycle
 from pathlib import Path
-from statistics import median
-from tempfile import TemporaryDirectory
+from statistics import median, quantiles
 from threading import Event
 
 import httpx
-import psutil
-from ray import serve
 
 from backmodel.inputs import as_examples
 from backmodel.tasks.store import TaskStore
 from benchmarks.bench import Bench
 from benchmarks.rows import BenchRows, Rows
+from benchmarks.speed.servers import TASK, Server, home_with, served
 from benchmarks.speed.timing import figure, seconds
 from benchmarks.tables import table
-from infra.launch import connect
-from infra.services import LOOPBACK, free_port
-from serving.app import APPLICATION, build
 
 CORRECTIONS = 20
-TASKS = 100
-TASK_MIB = 256
+EDITED_EXAMPLES, EDITS, EDITS_A_SECOND, READERS = 2000, 45, 3, 2
+TASKS, TASK_MIB = 50, 64
 
 
 def stored_tasks(bench: Bench) -> str:
     """`base` on one replica, with the tasks in SQLite."""
-    rows, port = BenchRows.of(replace(bench, split="test"), "banking77"), free_port()
-    with TemporaryDirectory() as home, connect(home=home):
-        store, text = TaskStore(home=home), rows.texts[0]
-        imported = seconds(partial(store.put, "all", as_examples(rows.train)))
-        serve.start(http_options={"host": LOOPBACK, "port": port})
-        try:
-            with _served(home, port) as client:
-                first = seconds(partial(_ask, client, "all", text))
-                size = Path(store.database.name).stat().st_size / 2**20
-                delays, answered = _corrections(client, rows.held_out[:CORRECTIONS], text)
-            with _served(home, port) as client:
-                again = seconds(partial(_ask, client, "all", text))
-            with _served(home, port, task_bytes=TASK_MIB * 2**20) as client:
-                memory = [_replica_mib()]
-                for number in range(TASKS):
-                    store.put(f"task{number}", as_examples(rows.draw(5, number)))
-                    _ask(client, f"task{number}", text)
-                    memory.append(_replica_mib())
-                back = seconds(partial(_ask, client, "task0", text))
-        finally:
-            serve.shutdown()
+    rows = BenchRows.of(replace(bench, split="test"), "banking77")
+    text = rows.texts[0]
+    with home_with(rows.train) as home:
+        store = TaskStore(home=home)
+        with _served(home) as (_, client):
+            first = seconds(partial(_ask, client, TASK, text))
+            size = Path(store.database.name).stat().st_size / 2**20
+            delays = [seconds(partial(_correct, client, *it)) for it in rows.held_out[:CORRECTIONS]]
+            store.put("edited", as_examples(rows.train[:EDITED_EXAMPLES]))
+            _ask(client, "edited", text)
+            idle = _waits(client, rows.texts, partial(time.sleep, 4))
+            busy = _waits(client, rows.texts, partial(_keep_editing, client, rows.train[-EDITS:]))
+        with _served(home) as (_, client):
+            again = seconds(partial(_ask, client, TASK, text))
+        with _served(home, f"--limit=task_bytes={TASK_MIB * 2**20}") as (server, client):
+            memory = [server.mib()]
+            for number in range(TASKS):
+                store.put(f"task{number}", as_examples(rows.draw(5, number)))
+                _ask(client, f"task{number}", text)
+            memory.append(server.mib())
+            back = seconds(partial(_ask, client, "task0", text))
     return table(
         ["Work", "Measured"],
         [
-            [f"Importing {len(rows.train):,} examples", f"{figure(imported)} s"],
-            ["The first answer", f"{figure(first)} s"],
+            [f"The first answer on {len(rows.train):,} examples", f"{figure(first)} s"],
             ["The store, with their encodings", f"{figure(size)} MiB"],
             ["The first answer after a restart", f"{figure(again)} s"],
             ["From a correction to its answer", f"{figure(median(delays))} s"],
             [f"The slowest of {CORRECTIONS}", f"{figure(max(delays))} s"],
-            ["Other requests meanwhile, none of which failed", answered],
-            ["A replica with no task", f"{figure(memory[0])} MiB"],
-            [f"Its most, with {TASKS} tasks in {TASK_MIB} MiB", f"{figure(max(memory))} MiB"],
+            [f"{READERS} readers of {EDITED_EXAMPLES:,} examples", _spread(idle)],
+            [f"The same, under {EDITS_A_SECOND} edits a second", _spread(busy)],
+            ["The ratio of those medians", figure(median(busy) / median(idle))],
+            ["The server with no task", f"{figure(memory[0])} MiB"],
+            [f"After {TASKS} tasks in {TASK_MIB} MiB", f"{figure(memory[1])} MiB"],
             ["The first answer of one that had made room", f"{figure(back)} s"],
         ],
     )
 
 
 @contextmanager
-def _served(home: str, port: int, **limits: int) -> Iterator[httpx.Client]:
-    settings = {"model": "base", "exact": True, "home": home, "max_replicas": 1}
-    serve.run(build({**settings, "limits": {"seconds": 300, **limits}}), name=APPLICATION)
-    with httpx.Client(base_url=f"http://{LOOPBACK}:{port}", timeout=300) as client:
-        yield client
-    serve.delete(APPLICATION)
+def _served(home: Path, *flags: str) -> Iterator[tuple[Server, httpx.Client]]:
+    with (
+        served(home, "base", "--limit=seconds=300", *flags) as server,
+        httpx.Client(base_url=server.url, timeout=300, trust_env=False) as client,
+    ):
+        yield server, client
 
 
 def _ask(client: httpx.Client, task: str, text: str) -> str:
@@ -84,35 +81,42 @@ def _ask(client: httpx.Client, task: str, text: str) -> str:
     return response.raise_for_status().json()["predictions"][0]["label"]
 
 
-def _corrections(client: httpx.Client, corrections: Rows, other: str) -> tuple[list[float], int]:
-    """Each one's delay, and how many requests another client had answered. A failure raises."""
+def _add(client: httpx.Client, task: str, text: str, label: str) -> None:
+    edit = {"add": [{"text": text, "label": label}]}
+    client.post(f"/v1/tasks/{task}/edits", json=edit).raise_for_status()
 
-    def correct(text: str, label: str) -> None:
-        edit = {"add": [{"text": text, "label": label}]}
-        client.post("/v1/tasks/all/edits", json=edit).raise_for_status()
-        assert _ask(client, "all", text) == label
 
-    def keep_asking() -> int:
-        answered = 0
-        while not over.wait(0.05):
-            answered += bool(_ask(client, "all", other))
-        return answered
+def _correct(client: httpx.Client, text: str, label: str) -> None:
+    _add(client, TASK, text, label)
+    assert _ask(client, TASK, text) == label
 
-    over, delays = Event(), []
-    with ThreadPoolExecutor(1) as pool:
-        others = pool.submit(keep_asking)
+
+def _keep_editing(client: httpx.Client, rows: Rows) -> None:
+    began = time.monotonic()
+    for number, row in enumerate(rows):
+        time.sleep(max(0, began + number / EDITS_A_SECOND - time.monotonic()))
+        _add(client, "edited", *row)
+
+
+def _waits(client: httpx.Client, texts: list[str], meanwhile: Callable[[], None]) -> list[float]:
+    """The seconds that each answer took, to readers who ask again at once. A failure raises."""
+
+    def keep_asking() -> list[float]:
+        waits, asked = [], cycle(texts)
+        while not over.is_set():
+            waits.append(seconds(partial(_ask, client, "edited", next(asked))))
+        return waits
+
+    over = Event()
+    with ThreadPoolExecutor(READERS) as pool:
+        readers = [pool.submit(keep_asking) for _ in range(READERS)]
         try:
-            for correction in corrections:
-                delays.append(seconds(partial(correct, *correction)))
-                time.sleep(0.5)
+            meanwhile()
         finally:
             over.set()
-    return delays, others.result()
+    return [wait for reader in readers for wait in reader.result()]
 
 
-def _replica_mib() -> float:
-    family = psutil.Process().children(recursive=True)
-    running = (it for it in family if it.status() != psutil.STATUS_ZOMBIE)
-    return (
-        max(it.memory_info().rss for it in running if ":episodic" in "".join(it.cmdline())) / 2**20
-    )
+def _spread(waits: list[float]) -> str:
+    marks = median(waits), quantiles(waits, n=100)[-1], max(waits)
+    return "median {} ms, 99% {} ms, slowest {} ms".format(*(figure(1000 * it) for it in marks))

@@ -13,11 +13,16 @@ spec:
       - name: backmodel
         route_prefix: /
         import_path: serving.app:build
-        args:
+        args: &args
           model: models:/back@champion
           min_replicas: 2
           max_replicas: 8
           cpus_per_replica: 1
+      # Zero-shot requests have replicas of their own, which scale apart from the others.
+      - name: zero-shot
+        route_prefix: /v1/zero-shot
+        import_path: serving.app:build
+        args: *args
   rayClusterConfig:
     rayVersion: "2.61.0"
     authOptions: {mode: token}

@@ -3,15 +3,15 @@
 from typing import Annotated, Literal
 from uuid import UUID, uuid4
 
-from fastapi import Body, Response
+from fastapi import Body, Request, Response
 from pydantic import BaseModel, Field
 
 from backmodel.inputs import as_examples, as_texts
 from backmodel.records import Prediction
-from serving.api.guard import Replicas, guarded_router
+from serving.api.guard import guarded_router, service_of
 from serving.api.samples import EXAMPLES, TEXT
 from serving.api.schemas import Items, NonEmpty, Shape, plain
-from serving.messages import Job, TaskSpec
+from serving.messages import ONE_LABEL, Job, TaskSpec
 from serving.refusals import Refusal, renaming
 
 router = guarded_router("existing clients")
@@ -41,7 +41,7 @@ class CohereRequest(Shape):
         if self.examples:
             return Job(texts, TaskSpec(tuple(as_examples(plain(self.examples)))))
         if self.model:
-            return Job(texts, TaskSpec(task=self.model))
+            return Job(texts, TaskSpec(task=self.model), ONE_LABEL)
         raise Refusal("invalid_request", "give some, or name a task as `model`.", "examples")
 
 
@@ -68,12 +68,12 @@ class CohereAnswer(BaseModel):
 @router.post("/cohere/v1/classify")
 async def cohere_classify(
     request: Annotated[CohereRequest, Body(examples=[_EXAMPLE])],
-    replicas: Replicas,
+    http: Request,
     response: Response,
 ) -> CohereAnswer:
     """Give this server's `/cohere` to `cohere.Client` as its `base_url`."""
     with renaming(_FIELDS):
-        answer = await replicas.classify("episodic", request.as_job())
+        answer = await service_of(http).classify(request.as_job())
     for index, prediction in enumerate(answer.predictions):
         if prediction.truncated and request.truncate in ("NONE", "START"):
             problem = "this is too long to be read whole. Shorten it, or set `truncate` to END."

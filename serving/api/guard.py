@@ -2,25 +2,22 @@
 
 import asyncio
 from collections.abc import Callable, Coroutine
-from typing import Annotated, Any
+from typing import Any
 
 from fastapi import APIRouter, Depends, Request, Response
 from fastapi.routing import APIRoute
 from fastapi.security import HTTPBearer
 
 from serving.api.access import ADMIN_KEY_VARIABLE, KEY_VARIABLE, Access
-from serving.api.dispatch import Dispatcher
 from serving.api.schemas import ErrorAnswer
 from serving.config import Limits
 from serving.refusals import Refusal
+from serving.replica.service import Service
 
 
-async def _dispatcher(request: Request) -> Dispatcher:
-    dispatcher: Dispatcher = request.app.state.dispatcher
-    return dispatcher
-
-
-Replicas = Annotated[Dispatcher, Depends(_dispatcher)]
+def service_of(request: Request) -> Service:
+    service: Service = request.app.state.service
+    return service
 
 
 def access_of(request: Request) -> Access:
@@ -54,7 +51,7 @@ class _GuardedRoute(APIRoute):
             self.authorize(request)
             if self.body_field:
                 _require_json(request)
-            return await handle(await _with_body_read(request, request.app.state.dispatcher.limits))
+            return await handle(await _with_body_read(request, service_of(request).limits))
 
         return guarded
 
@@ -69,6 +66,8 @@ def _require_json(request: Request) -> None:
     media_type = request.headers.get("content-type", "").partition(";")[0]
     if media_type.strip().lower() != "application/json":
         problem = "send JSON, with the header `Content-Type: application/json`."
+        if media_type.startswith("multipart/"):
+            problem += " The model reads only text, so leave out images and other files."
         raise Refusal("not_json", problem, "body")
 
 
@@ -85,10 +84,24 @@ async def _with_body_read(request: Request, limits: Limits) -> Request:
         problem = f"it did not arrive within the `seconds` limit of {limits.seconds:g}."
         raise Refusal("slow_body", problem, "body") from None
 
+    if request.headers.get("content-encoding") == "zstd":  # TypeSafe's client, on Python 3.14
+        body = bytearray(_unpacked(body, limits.body_bytes + 1))
+        _require_size(len(body), limits)
+
     async def replay() -> dict[str, Any]:
         return {"type": "http.request", "body": bytes(body)}
 
     return Request(request.scope, replay)
+
+
+def _unpacked(body: bytearray, most: int) -> bytes:
+    import pyarrow as pa
+
+    try:
+        return bytes(pa.CompressedInputStream(pa.BufferReader(body), "zstd").read(most))
+    except OSError:
+        problem = "this is not zstd, as `Content-Encoding` says. Send it without that header."
+        raise Refusal("malformed_json", problem, "body") from None
 
 
 def _require_size(size: int, limits: Limits) -> None:

@@ -2,12 +2,12 @@
 
 from typing import Annotated
 
-from fastapi import Body, Response
+from fastapi import Body, Request, Response
 from pydantic import BaseModel, Field
 
 from backmodel.inputs import as_labels, as_texts
 from backmodel.options import Options
-from serving.api.guard import Replicas, guarded_router
+from serving.api.guard import guarded_router, service_of
 from serving.api.samples import LABELS, TEXT
 from serving.api.schemas import Items, NonEmpty, OneOrMore, Shape
 from serving.messages import Job, TaskSpec
@@ -55,13 +55,13 @@ class HuggingFaceScore(BaseModel):
 @router.post("/hf/zero-shot-classification", response_model_exclude_none=True)
 async def hugging_face_zero_shot(
     request: Annotated[HuggingFaceRequest, Body(examples=[_EXAMPLE])],
-    replicas: Replicas,
+    http: Request,
     response: Response,
 ) -> list[HuggingFaceScore]:
     """Give this address to `InferenceClient` as its `model`."""
     is_list = isinstance(request.inputs, list)
     with renaming(_FIELDS if is_list else {"texts[0]": "inputs", **_FIELDS}):
-        answer = await replicas.classify("zero-shot", request.as_job())
+        answer = await service_of(http).classify(request.as_job())
     response.headers["X-Model-Version"] = answer.model.version
     # One flat list, since the JavaScript client refuses any other shape.
     return [

@@ -1,10 +1,11 @@
 """backmodel's own routes."""
 
+from collections.abc import Awaitable, Callable
 from typing import Annotated
 
 from fastapi import APIRouter, Body, Request
 
-from serving.api.guard import Replicas, access_of, guarded_router
+from serving.api.guard import access_of, guarded_router, service_of
 from serving.api.samples import EXAMPLES, TEXT
 from serving.api.schemas import (
     ClassifyAnswer,
@@ -14,6 +15,10 @@ from serving.api.schemas import (
     ReplicaReport,
     ZeroShotRequest,
 )
+from serving.messages import Status
+
+# Gives the state of every replica, each with the name of its Serve application.
+Survey = Callable[[], Awaitable[list[tuple[str, Status]]]]
 
 router = guarded_router("classify")
 open_router = APIRouter(tags=["health"])
@@ -31,45 +36,43 @@ _ZERO_SHOT = {
 @router.post("/v1/episodic")
 async def episodic(
     request: Annotated[EpisodicRequest, Body(examples=[_EPISODIC])],
-    replicas: Replicas,
     http: Request,
 ) -> ClassifyAnswer:
     """Classify texts given a few examples of each label, or the name of a task."""
-    if request.explain and request.task and request.task not in replicas.config.tasks:
+    service = service_of(http)
+    if request.explain and request.task and request.task not in service.files:
         access_of(http).require_trust(http.headers)
-    return request.answered(await replicas.classify("episodic", request.as_job()))
+    return request.answered(await service.classify(request.as_job()))
 
 
 @router.post("/v1/zero-shot")
 async def zero_shot(
-    request: Annotated[ZeroShotRequest, Body(examples=[_ZERO_SHOT])], replicas: Replicas
+    request: Annotated[ZeroShotRequest, Body(examples=[_ZERO_SHOT])], http: Request
 ) -> ClassifyAnswer:
     """Classify texts given only the labels' names, descriptions and related words."""
-    return request.answered(await replicas.classify("zero-shot", request.as_job()))
+    return request.answered(await service_of(http).classify(request.as_job()))
 
 
 @router.get("/v1/model")
-async def model(replicas: Replicas) -> ModelReport:
+async def model(http: Request) -> ModelReport:
     """Describe the model, the named tasks and the limits, and say what keeps them out of date."""
-    statuses = await replicas.survey()
-    first = statuses[0]
+    service = service_of(http)
+    own, replicas = service.status(), await http.app.state.survey()
     report = {
-        **first.facts,
-        **vars(first.model),
-        "source": replicas.config.model,
-        "problems": sorted({problem for status in statuses for problem in status.problems}),
-        "tasks": first.tasks,
+        **own.facts,
+        "problems": sorted({problem for _, it in replicas for problem in it.problems}),
+        "tasks": {name: file.facts for name, file in service.files.items()},
         "replicas": [
-            ReplicaReport(deployment=it.deployment, model=it.model, device=it.facts["device"])
-            for it in statuses
+            ReplicaReport(application=name, model=it.model, device=it.facts["device"])
+            for name, it in replicas
         ],
-        "limits": replicas.limits,
+        "limits": service.limits,
     }
     return ModelReport.model_validate(report)
 
 
 @open_router.get("/healthz", responses={503: {"model": ErrorAnswer, "description": "No model"}})
-async def healthz(replicas: Replicas) -> dict[str, str]:
-    """Succeed once both deployments have a model. This needs no key, and waits in no queue."""
-    await replicas.survey()
+async def healthz(http: Request) -> dict[str, str]:
+    """Succeed once the replica has a model. This needs no key, and waits in no queue."""
+    _ = service_of(http).models.default
     return {"status": "ok"}

@@ -13,7 +13,7 @@ from backmodel.data.io.guessing import has_header
 from backmodel.data.preview import preview
 from backmodel.records import Span
 from serving.api import uploads
-from serving.api.guard import Replicas, access_of, guarded_router
+from serving.api.guard import access_of, guarded_router, service_of
 from serving.api.samples import TEXT
 from serving.api.schemas import UNLESS_NULL, Items, NonEmpty, Shape
 from serving.refusals import Refusal
@@ -71,14 +71,13 @@ class ReadAnswer(BaseModel):
 @router.post("/v1/read", response_model=ReadAnswer)
 async def read(
     request: Annotated[ReadRequest, Body(examples=[{"paste": f"{TEXT}\tbilling"}])],
-    replicas: Replicas,
     http: Request,
 ) -> Response:
     """Show the rows in cells from a spreadsheet, or in a file. Nothing is kept."""
     if request.file:
         access_of(http).require_admin(http.headers)
     try:
-        async with asyncio.timeout(replicas.limits.seconds):
+        async with asyncio.timeout(service_of(http).limits.seconds):
             work = _READER.submit(lambda: _answer(request).model_dump_json())
             return Response(await asyncio.wrap_future(work), media_type="application/json")
     except TimeoutError:

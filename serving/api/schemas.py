@@ -6,6 +6,7 @@ from typing import Annotated, Any, TypeVar
 
 from pydantic import BaseModel, ConfigDict, Discriminator, Field, Tag, model_validator
 
+from backmodel import __version__
 from backmodel.inputs import as_examples, as_labels, as_texts
 from backmodel.options import Options
 from backmodel.phrases import suggestion
@@ -27,10 +28,14 @@ UNLESS_NULL = Field(exclude_if=lambda it: it is None)
 
 # These appear in the path of an error, where they mean nothing to a user.
 UNION_TAGS = _STRING, _NUMBER, _OBJECT, _LIST = ("<string>", "<number>", "<object>", "<list>")
-_BY_TYPE = Discriminator(lambda value: _OBJECT if isinstance(value, dict) else _STRING)
+_BY_TYPE = Discriminator(lambda value: _OBJECT if isinstance(value, dict | BaseModel) else _STRING)
 
 OneOrMore = Annotated[
     Annotated[NonEmpty, Tag(_STRING)] | Annotated[Items[NonEmpty], Field(min_length=1), Tag(_LIST)],
+    Discriminator(lambda value: _LIST if isinstance(value, list) else _STRING),
+]
+TextOr = Annotated[
+    Annotated[str, Tag(_STRING)] | Annotated[Items[T], Tag(_LIST)],
     Discriminator(lambda value: _LIST if isinstance(value, list) else _STRING),
 ]
 Id = Annotated[
@@ -108,6 +113,7 @@ class ClassifyAnswer(BaseModel):
     """One prediction for each text, in order, and the model and named task that gave them all."""
 
     model: ModelId
+    release: str = Field(__version__, description="Of backmodel, on which scores also depend")
     task: Annotated[TaskId | None, UNLESS_NULL] = None
     predictions: list[PredictionShape]
 
@@ -123,9 +129,8 @@ class ClassifyRequest(Shape, Options):
         return ClassifyAnswer(model=answer.model, task=answer.task, predictions=predictions)
 
     def _job(self, task_spec: TaskSpec, among: Sequence[str] = ()) -> Job:
-        options = Options.model_construct(
-            **{name: vars(self)[name] for name in Options.model_fields}
-        )
+        given = self.model_fields_set & Options.model_fields.keys()
+        options = Options.model_construct(**{name: vars(self)[name] for name in given})
         return Job(tuple(as_texts(plain(self.texts))), task_spec, options, tuple(among))
 
 
@@ -136,7 +141,9 @@ class EpisodicRequest(ClassifyRequest):
         description="Labels to describe, or with no example. With `task`, the names of those of "
         "its labels to choose among",
     )
-    task: NonEmpty | None = Field(None, description="NAME, or NAME@REVISION of a stored task")
+    task: NonEmpty | None = Field(
+        None, description="NAME, or NAME@REVISION or NAME@TAG of a stored task"
+    )
 
     def as_job(self) -> Job:
         if not (self.task or self.examples or self.labels):
@@ -162,7 +169,7 @@ class ZeroShotRequest(ClassifyRequest):
 
 
 class ReplicaReport(BaseModel):
-    deployment: str
+    application: str = Field(description="Its name in Ray Serve")
     model: ModelId
     device: str
 

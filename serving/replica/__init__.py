@@ -1,1 +1,1 @@
-"""The deployments that hold the model."""
+"""What one server process holds and does, with no HTTP and no Ray. Start at `service.py`."""

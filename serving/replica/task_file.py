@@ -1,7 +1,8 @@
 """A named task's files: when they have changed, and which version of them to serve."""
 
 import pickle
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
+from contextlib import suppress
 from typing import Protocol
 
 from backmodel.data import ReadOptions
@@ -9,9 +10,15 @@ from backmodel.data.io.descriptions import label_files
 from backmodel.data.io.files import File
 from backmodel.data.label_set import LabelSet
 from backmodel.data.sources import read_source
+from backmodel.errors import SettingsError
 from backmodel.phrases import listed
+from backmodel.tasks.errors import StoreError
 from backmodel.tasks.records import Head
+from backmodel.tasks.store import TaskStore
 from serving.config import ServerConfig
+from serving.log import logger
+from serving.messages import TaskFacts
+from serving.replica.watch import Watch
 
 MAX_LOSS = 0.2  # of a task's labels or examples. More is likelier a cut file than an edit.
 
@@ -45,7 +52,23 @@ class TaskFile:
         self.label_set = self._last_shared()
         self._unconfirmed: LabelSet | None = None
 
-    def stamp(self) -> object:
+    @property
+    def facts(self) -> TaskFacts:
+        labels = sorted(label.name for label in self.label_set.labels)
+        return TaskFacts(labels, len(self.label_set.examples), list(self.label_set.warnings))
+
+    def watch(self, serve: Callable[[str, LabelSet], None]) -> Watch:
+        """It gives `serve` the task's name and each new version, which that is to `adopt`."""
+
+        def changed(_stamp: object) -> None:
+            if label_set := self.read():
+                serve(self.name, label_set)
+            for warning in label_set.warnings if label_set else [self.loss]:
+                logger.warning(warning)
+
+        return Watch(f"Task {self.name!r}", self._stamp, changed)
+
+    def _stamp(self) -> object:
         """A value that changes when the examples do, or any file that may describe their labels."""
         data = File.at(self._source)
         # This replica may have started just after the `touch` that the others saw.
@@ -75,6 +98,14 @@ class TaskFile:
     def _last_shared(self) -> LabelSet:
         saved = self._shared.get(self._key)
         return pickle.loads(saved) if saved else LabelSet([], [], [])
+
+
+def require_distinct_names(config: ServerConfig) -> None:
+    """Replicas only report a clash, so that storing a task never keeps one from starting."""
+    if config.tasks:
+        with suppress(StoreError):
+            if problem := name_clash(config, TaskStore(config.tasks_uri, config.home).heads()):
+                raise SettingsError(problem)
 
 
 def name_clash(config: ServerConfig, stored: Iterable[Head]) -> str | None:

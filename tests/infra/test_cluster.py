@@ -75,6 +75,7 @@ def test_the_rayservice_outlasts_a_late_mlflow_and_a_mistyped_update(tmp_path, c
     settings = settings.replace("min_replicas: 2", "min_replicas: 1")
     port = yaml.safe_load(settings)["http_options"]["port"]
     pod = {v["name"]: v.get("value", "secret") for v in containers(RAY["RayService"])[0]["env"]}
+    pod["RAY_CLUSTER_NAME"] = "backmodel-api"  # KubeRay adds it.
 
     def deploy(model):
         """KubeRay, too, sends the config to the dashboard."""

@@ -170,11 +170,13 @@ def test_the_services_config_builds_the_application():
     from ray.serve.schema import ServeDeploySchema
 
     config = yaml.safe_load(RAY["RayService"]["spec"]["serveConfigV2"])
-    (application,) = ServeDeploySchema.model_validate(config).applications
-    assert config["applications"][0].keys() <= type(application).model_fields.keys()
-    module, _, name = application.import_path.partition(":")
-    build = getattr(importlib.import_module(module), name)
-    assert isinstance(build(application.args), serve.Application)
+    applications = ServeDeploySchema.model_validate(config).applications
+    assert [it.route_prefix for it in applications] == ["/", "/v1/zero-shot"]
+    for written, application in zip(config["applications"], applications, strict=True):
+        assert written.keys() <= type(application).model_fields.keys()
+        module, _, name = application.import_path.partition(":")
+        build = getattr(importlib.import_module(module), name)
+        assert isinstance(build(application.args), serve.Application)
 
 
 def test_every_serving_pod_has_haproxy_and_the_keys():

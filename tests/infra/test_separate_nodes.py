@@ -94,8 +94,8 @@ def test_a_sweep_outlives_a_worker_and_its_champion_is_served_from_two(
         config.write_text(RAY["RayService"]["spec"]["serveConfigV2"])
         subprocess.run([stack.BIN / "serve", "deploy", f"--address={jobs_url}", config], check=True)
         _assert_edits_reach_every_node(enter, workers)
-        assert sum(len(replicas(it.process.pid, "episodic")) for it in nodes) == 2
-        assert all(replicas(it.process.pid, "episodic") for it in nodes)
+        assert sum(len(replicas(it.process.pid)) for it in nodes) == 2
+        assert all(replicas(it.process.pid) for it in nodes)
 
 
 def _assert_edits_reach_every_node(enter, workers):

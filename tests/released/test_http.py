@@ -88,8 +88,7 @@ def test_the_model_route(server):
     assert_holds(report, {"name": "back", "version": "2", "problems": [], "limits": LIMITS})
     assert report.keys() >= {"training", "precision"}
     assert "tickets" in report["tasks"]
-    versions = {it["deployment"]: it["model"]["version"] for it in report["replicas"]}
-    assert versions.items() >= {"episodic": "2", "zero-shot": "2"}.items()
+    assert {it["model"]["version"] for it in report["replicas"]} == {"2"}
 
 
 @pytest.mark.parametrize("route", ["/", "/docs", "/healthz"])
@@ -161,7 +160,7 @@ def test_the_metrics(server):
     token = {"Authorization": f"Bearer {os.environ['RAY_AUTH_TOKEN']}"}
     series = [
         *("ray_serve_num_http_requests_total", "ray_serve_http_request_latency_ms"),
-        *("ray_serve_actual_batch_size", "ray_backmodel_model"),
+        "ray_backmodel_model",
         *("ray_backmodel_texts_total", "ray_backmodel_abstentions_total"),
         *("ray_backmodel_cache_hits_total", "ray_backmodel_cache_misses_total"),
     ]

@@ -1,23 +1,23 @@
-"""The server that most of these tests share: `backmodel serve`, with keys and a task file."""
+"""The server that most of these tests share, with keys and a task file. It needs no Ray."""
 
 import pytest
 
 from backmodel import Classifier
 from backmodel.registry import Registry
 from tests import stack
-from tests.serving.server import ADMIN_KEY, KEY, TICKETS, register, running, serve_command
-
-
-@pytest.fixture(
-    scope="package",
-    params=["default", pytest.param("haproxy", marks=[pytest.mark.slow, stack.only_on_loopback])],
+from tests.serving.server import (
+    ADMIN_KEY,
+    KEY,
+    TICKETS,
+    in_process,
+    register,
+    running,
+    serve_command,
 )
-def proxy(request):
-    return request.param
 
 
 @pytest.fixture(scope="package")
-def home(tmp_path_factory, proxy):
+def home(tmp_path_factory):
     return tmp_path_factory.mktemp("serving")
 
 
@@ -36,10 +36,32 @@ def task_file(home):
 
 
 @pytest.fixture(scope="package")
-def server(home, registry, task_file, proxy):
-    port = stack.free_port()
-    flags = ["--port", port, "--task", f"tickets={task_file.name}", "--max-replicas", 1]
-    flags += ["--keep-unsure", 50] + ["--haproxy"] * (proxy == "haproxy")
+def server(home, registry, task_file):
+    with in_process(home=home, tasks={"tickets": str(task_file)}, keep_unsure=50) as server:
+        yield server
+
+
+@pytest.fixture(scope="package")
+def classifier(checkpoint):
+    """The served model, in this process."""
+    return Classifier.load(checkpoint)
+
+
+@pytest.fixture(
+    scope="package",
+    params=["default", pytest.param("haproxy", marks=[pytest.mark.slow, stack.only_on_loopback])],
+)
+def proxy(request):
+    return request.param
+
+
+@pytest.fixture(scope="package")
+def ray_server(tmp_path_factory, checkpoint, proxy):
+    """`backmodel serve`, with a home of its own."""
+    home, port = tmp_path_factory.mktemp("serve"), stack.free_port()
+    (home / "tickets.csv").write_text(TICKETS)
+    Registry(home).promote("back", register(Registry(home), checkpoint))
+    flags = ["--port", port, "--task", "tickets=tickets.csv"] + ["--haproxy"] * (proxy == "haproxy")
     variables = {"BACKMODEL_ADMIN_KEY": ADMIN_KEY, "RAY_metrics_report_interval_ms": "2000"}
     with running(serve_command(*flags), home, port, KEY, **variables) as server:
         stack.wait_until(lambda: server.health() and "Ctrl-C" in server.output.read_text(), 400)
@@ -47,9 +69,3 @@ def server(home, registry, task_file, proxy):
         yield server
     assert server.process.returncode == 0, server.output.read_text()
     assert stack.alive(processes) == []
-
-
-@pytest.fixture(scope="package")
-def classifier(checkpoint):
-    """The served model, in this process."""
-    return Classifier.load(checkpoint)

@@ -1,9 +1,11 @@
 """Real servers for the tests, and ways to load them."""
 
 import signal
+import socket
 import subprocess
 import sys
 import threading
+from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
@@ -12,7 +14,15 @@ from pathlib import Path
 import httpx
 import psutil
 import pytest
+import uvicorn
+from pydantic import SecretStr
 
+from serving.api.access import Access, Keys
+from serving.api.application import create_api
+from serving.config import ServerConfig
+from serving.log import open_log
+from serving.metrics import Metrics
+from serving.replica.service import Service
 from tests import stack
 
 KEY = "a-key-for-tests"
@@ -29,11 +39,16 @@ TICKETS = "text,label\n" + "".join(f"{it['text']},{it['label']}\n" for it in EXA
 
 @dataclass
 class Server:
+    """It has a `process` and its `output`, or else a `service` and the `counts` of its metrics."""
+
     url: str
     client: httpx.Client
     admin: httpx.Client
-    process: subprocess.Popen
-    output: Path
+    home: Path
+    process: subprocess.Popen | None = None
+    output: Path | None = None
+    service: Service | None = None
+    counts: Counter | None = None
 
     def post(self, route, **body):
         return self.client.post(route, json=body)
@@ -48,30 +63,68 @@ class Server:
 
     def health(self):
         """The status of /healthz, or None while nothing listens."""
-        assert self.process.poll() is None, self.output.read_text()
+        assert not self.process or self.process.poll() is None, self.output.read_text()
         with suppress(httpx.TransportError):
             return self.client.get("/healthz").status_code
         return None
+
+
+def started(shared=None, counts=None, **settings):
+    """A replica with no HTTP, which looks for changes only when told to."""
+    counts = Counter() if counts is None else counts
+    metrics = Metrics(lambda name, _: lambda value, _: counts.update({name: value}))
+    service = Service(ServerConfig.of(settings), metrics, {} if shared is None else shared)
+    service.start()
+    return service
+
+
+@contextmanager
+def in_process(**settings):
+    """The application on uvicorn, on a thread of this process, with both keys."""
+
+    async def survey():
+        return [("backmodel", service.status())]
+
+    counts, stop = Counter(), threading.Event()
+    service = started(counts=counts, **{"poll_seconds": 0.2, **settings})
+    service.follow(until=stop)
+    open_log(service.config.home)
+    access = Access(Keys(SecretStr(KEY), SecretStr(ADMIN_KEY)), "127.0.0.1")
+    api = create_api(service, access, survey)
+    http = uvicorn.Server(uvicorn.Config(api, log_config=None, timeout_keep_alive=600))
+    with socket.create_server(("127.0.0.1", 0)) as listener, ThreadPoolExecutor(1) as thread:
+        thread.submit(http.run, [listener])
+        url = f"http://127.0.0.1:{listener.getsockname()[1]}"
+        try:
+            with client_of(url, KEY) as client, client_of(url, ADMIN_KEY) as admin:
+                yield Server(
+                    url, client, admin, service.config.home, service=service, counts=counts
+                )
+        finally:
+            http.should_exit = True
+            stop.set()
+
+
+def client_of(url, key):
+    headers = {"Authorization": f"Bearer {key}"} if key else {}
+    return httpx.Client(base_url=url, headers=headers, timeout=120, trust_env=False)
 
 
 @contextmanager
 def running(command, home, port, key=None, **variables):
     """Run a `command` that serves on `port`, and stop it as Ctrl-C would."""
     url, output = f"http://127.0.0.1:{port}", home / f"server-{port}.txt"
-    headers = {"Authorization": f"Bearer {key}"} if key else {}
-    admin_key = variables.get("BACKMODEL_ADMIN_KEY")
-    as_admin = {"Authorization": f"Bearer {admin_key}"} if admin_key else {}
     environment = stack.environment(home, BACKMODEL_API_KEY=key or "", **variables)
     with (
         output.open("w") as log,
-        httpx.Client(base_url=url, headers=headers, timeout=120, trust_env=False) as client,
-        httpx.Client(base_url=url, headers=as_admin, timeout=120, trust_env=False) as admin,
+        client_of(url, key) as client,
+        client_of(url, variables.get("BACKMODEL_ADMIN_KEY")) as admin,
         subprocess.Popen(
             list(map(str, command)), env=environment, stdout=log, stderr=log, cwd=home
         ) as process,
     ):
         try:
-            yield Server(url, client, admin, process, output)
+            yield Server(url, client, admin, home, process, output)
         finally:
             process.send_signal(signal.SIGINT)
             try:
@@ -89,12 +142,12 @@ def register(registry, checkpoint):
     return registry.register(checkpoint, "back", run.info.run_id)
 
 
-def replicas(ancestor, deployment):
-    """The processes of a deployment's replicas, among the descendants of a process id."""
+def replicas(ancestor, application="backmodel"):
+    """The processes of an application's replicas, among the descendants of a process id."""
     found = []
     for process in stack.descendants(ancestor):
         with suppress(psutil.NoSuchProcess):
-            if f"ServeReplica:backmodel:{deployment}" in " ".join(process.cmdline()):
+            if f"ServeReplica:{application}:classifier" in " ".join(process.cmdline()):
                 found.append(process)
     return found
 

@@ -1,7 +1,5 @@
 """`serve run infra/serve.yaml` on a cluster with an MLflow server, as things go wrong."""
 
-import time
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager, nullcontext, suppress
 from functools import partial
 from types import SimpleNamespace
@@ -27,18 +25,17 @@ from tests.serving.server import (
 
 
 def write_config(path, port, tracking_uri, proxy):
-    """The shipped config, with short queues and quick scaling."""
+    """The shipped config, with a short time-out and quick scaling."""
     config = yaml.safe_load((stack.ROOT / "infra/serve.yaml").read_text())
     config["http_options"]["port"] = port
-    (application,) = config["applications"]
-    application["args"].update(
-        tracking_uri=tracking_uri, max_replicas=1, limits={"seconds": 15, "queue": 8}
-    )
-    application["args"]["allow_anonymous"] = proxy == "haproxy"
+    for application in config["applications"]:
+        application["args"].update(tracking_uri=tracking_uri, allow_anonymous=proxy == "haproxy")
+        application["args"].update(max_replicas=1, limits={"seconds": 15})
     # Status checks count as requests, and two can wait while a replica loads its model.
-    application["deployments"][0]["autoscaling_config"].update(
-        max_replicas=2, target_ongoing_requests=3, upscale_delay_s=0
-    )
+    scaling = {"max_replicas": 2, "target_ongoing_requests": 3, "upscale_delay_s": 0}
+    config["applications"][0]["deployments"] = [
+        {"name": "classifier", "autoscaling_config": scaling}
+    ]
     path.write_text(yaml.safe_dump(config))
     return path
 
@@ -74,7 +71,9 @@ def cluster(tmp_path_factory, checkpoint, proxy):
             at_first = server.post("/v1/zero-shot", texts=TEXTS, labels=LABELS)
             registry = Registry(home, tracking_uri)
             registry.promote("back", register(registry, checkpoint))
-            stack.wait_until(lambda: server.health() == 200)
+            stack.wait_until(
+                lambda: server.health() == 200 and len(server.model()["replicas"]) == 2
+            )
             yield SimpleNamespace(
                 server=server,
                 at_first=at_first,
@@ -92,42 +91,47 @@ def test_a_server_waits_for_its_first_champion_and_says_how_to_make_one(cluster)
     assert zero_shot(cluster).json()["model"] == {"name": "back", "version": "1"}
 
 
-def test_two_servers_on_one_machine_share_no_port(cluster, server):
+def test_two_servers_on_one_machine_share_no_port(cluster, ray_server):
     """Serve lets two proxies bind one port, and each then answers some of the other's requests."""
     ours, theirs = (
         {port for _, port in stack.listeners(stack.descendants(pid))}
-        for pid in (cluster.pid, server.process.pid)
+        for pid in (cluster.pid, ray_server.process.pid)
     )
     assert cluster.server.client.base_url.port in ours
-    assert server.client.base_url.port in theirs
+    assert ray_server.client.base_url.port in theirs
     assert ours & theirs == set()
 
 
-def test_too_much_work_is_refused_with_the_remedy(cluster):
-    message = refusal(zero_shot(cluster, ["a " * 4_000] * 1_000), 422, "too_much_work")
-    assert "fewer texts" in message
-    assert "named task" in message
+def test_zero_shot_is_answered_by_replicas_of_its_own(cluster):
+    (others,) = replicas(cluster.pid)
+    others.suspend()
+    try:
+        assert [it["label"] for it in zero_shot(cluster).json()["predictions"]] == LABELS
+    finally:
+        others.resume()
 
 
-def test_load_adds_a_replica_and_killing_one_fails_no_request(cluster):
-    def deployments():
-        return [it["deployment"] for it in cluster.server.model()["replicas"]]
+def test_load_adds_a_replica_and_killing_one_fails_only_the_requests_inside_it(cluster):
+    def applications():
+        return sorted(it["application"] for it in cluster.server.model()["replicas"])
 
     def send():
-        return cluster.server.post("/v1/episodic", texts=TEXTS * 50, examples=EXAMPLES)
+        with suppress(httpx.TransportError):
+            return cluster.server.post(
+                "/v1/episodic", texts=TEXTS * 50, examples=EXAMPLES
+            ).is_success
 
-    (first,) = replicas(cluster.pid, "episodic")
-    with steady_load(send, clients=7, pause=0) as responses:
-        stack.wait_until(lambda: deployments() == ["episodic", "episodic", "zero-shot"], interval=1)
-        first.suspend()  # So that it surely dies with requests in hand.
-        time.sleep(1)
+    (first,), clients = replicas(cluster.pid), 7
+    with steady_load(send, clients, pause=0, most=20_000) as answered:
+        stack.wait_until(lambda: applications() == ["backmodel"] * 2 + ["zero-shot"], interval=1)
+        assert all(answered)
         first.kill()
-        so_far = len(responses)
-        stack.wait_until(lambda: len(responses) > so_far + 20)
-    assert {response.status_code for response in responses} == {200}
+        so_far = len(answered)
+        stack.wait_until(lambda: len(answered) > so_far + 50)
+    assert len(answered) - sum(map(bool, answered)) <= clients
 
 
-def test_an_edit_outlives_the_ingress_that_took_it_and_its_retry_is_made_once(cluster):
+def test_an_edit_outlives_the_replica_that_took_it_and_its_retry_is_made_once(cluster):
     client = cluster.server.admin
     swap = {"rename": {"billing": "shipping", "shipping": "billing"}}
 
@@ -138,8 +142,8 @@ def test_an_edit_outlives_the_ingress_that_took_it_and_its_retry_is_made_once(cl
 
     client.put("/v1/tasks/t", json={"examples": EXAMPLES}).raise_for_status()
     assert send() == 2
-    (ingress,) = replicas(cluster.pid, "ingress")
-    ingress.kill()
+    for replica in replicas(cluster.pid):
+        replica.kill()
     assert stack.wait_until(send, interval=0.5) == 2
     answer = cluster.server.post("/v1/episodic", texts=TEXTS, task="t").json()
     assert (answer["task"]["revision"], answer["predictions"][0]["label"]) == (2, "shipping")
@@ -155,22 +159,6 @@ def test_with_no_key_the_task_routes_are_for_this_machine_alone(cluster, proxy):
             401,
             403,
         )
-
-
-def test_a_stuck_replica_gives_time_outs_and_then_a_full_queue(cluster):
-    (replica,) = replicas(cluster.pid, "zero-shot")
-    replica.suspend()
-    try:
-        with ThreadPoolExecutor(60) as pool:
-            responses = list(pool.map(lambda _: zero_shot(cluster), range(60)))
-    finally:
-        replica.resume()
-    by_status = {response.status_code: response for response in responses}
-    assert by_status.keys() == {429, 504}
-    assert "`queue` limit" in refusal(by_status[429], 429, "overloaded")
-    assert by_status[429].headers["Retry-After"] == "1"
-    assert "`seconds` limit" in refusal(by_status[504], 504, "timeout")
-    stack.wait_until(lambda: zero_shot(cluster).status_code == 200)
 
 
 def test_a_registry_that_is_down_leaves_the_model_serving(cluster):

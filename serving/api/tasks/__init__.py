@@ -1,1 +1,1 @@
-"""The routes under /v1/tasks. The ingress reads and edits the store itself, with no model."""
+"""The routes under /v1/tasks. They read and edit the store, with no model."""

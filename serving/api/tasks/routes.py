@@ -13,7 +13,6 @@ from backmodel.phrases import tidy
 from backmodel.records import NO_LABEL, Example, Text
 from backmodel.tasks.records import Content, Kind
 from serving.api.guard import guarded_router
-from serving.api.limits import enforce
 from serving.api.samples import EXAMPLES, TEXT
 from serving.api.schemas import plain
 from serving.api.tasks import schemas
@@ -38,10 +37,9 @@ _CORRECTION = {"add": [{"text": TEXT, "label": "billing"}], "note": "A correctio
 async def list_tasks(tasks: Store) -> schemas.TaskList:
     """List the stored tasks, and those that are served from files."""
     found = {it.name: it.summary() for it in await tasks.run(lambda store: store.heads())}
-    for status in await tasks.replicas.survey() if tasks.config.tasks else ():
-        for name, facts in status.tasks.items():
-            sizes = {"labels": len(facts.labels), "examples": facts.examples}
-            found[name] = {"name": name, "revision": None, **sizes}
+    for name, file in tasks.service.files.items():
+        sizes = {"labels": len(file.facts.labels), "examples": file.facts.examples}
+        found[name] = {"name": name, "revision": None, **sizes}
     summaries = [schemas.TaskSummary(**found[name]) for name in sorted(found)]
     return schemas.TaskList(tasks=summaries, keep_unsure=tasks.config.keep_unsure)
 
@@ -146,8 +144,7 @@ async def roll_back_task(
 @router.get("/v1/tasks/{name}/report")
 async def get_report(name: NameAt, tasks: Store) -> dict[str, Any]:
     """Measure a task on its own examples: accuracy, thresholds, and labels that look wrong."""
-    report: dict[str, Any] = await tasks.replicas.call("episodic", "report", name)
-    return report
+    return await tasks.service.report(name)
 
 
 @router.post("/v1/tasks/{name}/review")
@@ -158,9 +155,7 @@ async def review_texts(
 ) -> dict[str, Any]:
     """Say which texts to label next, and which groups of them fit no label."""
     job = Job(tuple(as_texts(plain(request.texts))), TaskSpec(task=name))
-    enforce(tasks.config.limits, job, "reviewed_texts")
-    review: dict[str, Any] = await tasks.replicas.call("episodic", "review", job, request.count)
-    return review
+    return await tasks.service.review(job, request.count)
 
 
 @router.delete("/v1/tasks/{name}")

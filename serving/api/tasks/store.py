@@ -1,4 +1,4 @@
-"""The ingress's way to the store of tasks, off its event loop and within a time-out."""
+"""The routes' way to the store of tasks, off its event loop and within a time-out."""
 
 import asyncio
 from collections.abc import Callable
@@ -6,16 +6,14 @@ from concurrent.futures import ThreadPoolExecutor
 from typing import Annotated, TypeVar
 
 from fastapi import Depends, Request
-from ray.util.metrics import Counter
 
 from backmodel.data.label_set import LabelSet
 from backmodel.tasks.records import Address, Content, Edited
 from backmodel.tasks.store import TaskStore
-from serving.api.dispatch import Dispatcher
 from serving.api.tasks.schemas import EditAnswer
 from serving.messages import TaskId
 from serving.refusals import Refusal
-from serving.series import MAX_TASKS, REST, Series, record
+from serving.replica.service import Service
 
 T = TypeVar("T")
 
@@ -23,16 +21,12 @@ _THREADS = 8
 
 
 class Tasks:
-    """Stored tasks, and those that the replicas serve from files."""
+    """Stored tasks, and those that are served from files."""
 
-    def __init__(self, replicas: Dispatcher) -> None:
-        self.replicas, self.config = replicas, replicas.config
+    def __init__(self, service: Service) -> None:
+        self.service, self.config = service, service.config
         self._store = TaskStore(self.config.tasks_uri, self.config.home)
         self._threads = ThreadPoolExecutor(_THREADS)
-        self._series = Series[str](MAX_TASKS)
-        self._corrections = Counter(
-            "backmodel_task_corrections", "Examples that edits changed", ("task", "kind")
-        )
 
     async def run(self, work: Callable[[TaskStore], T]) -> T:
         try:
@@ -48,7 +42,7 @@ class Tasks:
         self, written: str, *, unlabelled: bool = False
     ) -> tuple[TaskId, Content | LabelSet]:
         if written in self.config.tasks:
-            return TaskId(written, None), await self.replicas.call("episodic", "file_task", written)
+            return TaskId(written, None), self.service.files[written].label_set
         address = Address.of(written)
         content = await self.run(lambda store: store.read(address, unlabelled=unlabelled))
         return TaskId(content.head.name, content.revision), content
@@ -56,10 +50,7 @@ class Tasks:
     async def revise(self, name: str, edit: Callable[[TaskStore], Edited]) -> EditAnswer:
         self.require_stored(name)
         edited = await self.run(edit)
-        for kind in ("added", "corrected", "removed"):
-            if number := getattr(edited.changes, kind):
-                task = name if self._series.admits(name) else REST
-                record(self._corrections.inc, number, task=task, kind=kind)
+        self.service.metrics.count_corrections(name, edited.changes)
         return EditAnswer(**edited._asdict())
 
     def require_stored(self, name: str) -> None:

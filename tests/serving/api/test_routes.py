@@ -1,17 +1,10 @@
-import json
-import os
-import re
-import subprocess
 from concurrent.futures import ThreadPoolExecutor
-from pathlib import Path
 
-import httpx
 import pytest
-from prometheus_client.parser import text_string_to_metric_families
 
-from tests import stack
+from backmodel import __version__
 from tests.conftest import TOPICS
-from tests.serving.server import EXAMPLES, KEY, LABELS, TEXTS, assert_same, refusal, replicas
+from tests.serving.server import EXAMPLES, KEY, LABELS, TEXTS, assert_same, refusal
 
 OPTIONS = [
     {},
@@ -26,6 +19,7 @@ OPTIONS = [
 def test_an_answer_has_the_documented_shape(server):
     answer = server.post("/v1/episodic", texts=TEXTS, examples=EXAMPLES).json()
     assert answer["model"] == {"name": "back", "version": "1"}
+    assert answer["release"] == __version__
     assert [it["label"] for it in answer["predictions"]] == LABELS
     assert list(answer["predictions"][0]) == [
         "label",
@@ -98,7 +92,7 @@ def test_the_model_route_lists_tasks_replicas_and_limits(server):
     assert report["source"] == "models:/back@champion"
     assert report["tasks"]["tickets"]["labels"] == LABELS
     assert report["tasks"]["tickets"]["examples"] == 3
-    assert [it["deployment"] for it in report["replicas"]] == ["episodic", "zero-shot"]
+    assert [it["model"] for it in report["replicas"]] == [{"name": "back", "version": "1"}]
     assert report["limits"]["texts"] == 1_024
 
 
@@ -124,66 +118,6 @@ def test_every_route_in_the_docs_works_as_shown_and_needs_a_key(server):
                 assert response.headers["WWW-Authenticate"] == "Bearer"
 
 
-def test_the_printed_curl_works(server, home):
-    output = server.output.read_text()
-    assert KEY not in output
-    command = re.search(r"^curl .*", output, re.MULTILINE)[0]
-    environment = stack.environment(home, BACKMODEL_API_KEY=KEY, no_proxy="*")
-    answer = subprocess.check_output(command, shell=True, env=environment)
-    assert json.loads(answer)["predictions"][0]["label"] in LABELS
-
-
-def test_only_loopback_is_listened_on_and_only_replicas_hold_torch(server, proxy):
-    hosts = {host for host, _ in stack.listeners(stack.descendants(server.process.pid))}
-    assert (hosts <= {"127.0.0.1", "::ffff:127.0.0.1", "::1"}) == (proxy == "default")
-    for deployment, expected in (("ingress", False), ("episodic", True)):
-        (process,) = replicas(server.process.pid, deployment)
-        assert any("libtorch" in it.path for it in process.memory_maps()) == expected
-
-
-def test_users_texts_stay_out_of_the_logs(server):
-    private = "zq-private-words"
-    server.predictions("/v1/zero-shot", texts=[private], labels=[private, "other"])
-    refused = server.post("/v1/zero-shot", texts=[private], labels=[private, "zz"], use_names=False)
-    assert private in refusal(refused, 422, "invalid_request")
-    server.post("/v1/zero-shot", texts=private, labels=LABELS)
-
-    (ingress,) = replicas(server.process.pid, "ingress")
-    logs = next(it.path for it in ingress.open_files() if "/logs/" in it.path).split("/logs/")[0]
-    files = [server.output, *filter(Path.is_file, Path(logs, "logs").rglob("*"))]
-    contents = b"".join(map(Path.read_bytes, files))
-    assert b"/v1/zero-shot" in contents
-    assert private.encode() not in contents
-
-
-def test_prometheus_has_every_series(server):
-    options = {"abstain": True, "abstain_threshold": 1}
-    for _ in range(2):
-        server.predictions("/v1/episodic", texts=TEXTS, examples=EXAMPLES, **options)
-    url = re.search(r"Metrics +(\S+)", server.output.read_text())[1]
-    token = {"Authorization": f"Bearer {os.environ['RAY_AUTH_TOKEN']}"}
-    wanted = {
-        "ray_serve_num_http_requests_total",
-        "ray_serve_http_request_latency_ms_count",
-        "ray_serve_actual_batch_size_count",
-        "ray_backmodel_texts_total",
-        "ray_backmodel_abstentions_total",
-        "ray_backmodel_cache_hits_total",
-        "ray_backmodel_cache_misses_total",
-        "ray_backmodel_model",
-    }
-
-    def scrape():
-        page = httpx.get(url, headers=token, timeout=60, trust_env=False).raise_for_status()
-        families = text_string_to_metric_families(page.text)
-        found = {it.name: it.labels for family in families for it in family.samples if it.value}
-        return wanted <= found.keys() and found
-
-    labels = stack.wait_until(scrape, interval=1)["ray_backmodel_model"]
-    assert labels["model"] == "back"
-    assert labels["version"].isdigit()
-
-
 def test_a_catch_all_several_labels_and_thresholds_give_what_python_gives(server, classifier):
     request = {
         "texts": [*TEXTS, "<p>music musics</p>", "สวัสดี"],
@@ -200,9 +134,12 @@ def test_a_catch_all_several_labels_and_thresholds_give_what_python_gives(server
     ]
 
 
-@pytest.mark.parametrize(
-    ("option", "message"), [({"precision": 0.99}, "support at most"), ({"clean": True}, "--clean")]
-)
-def test_an_option_that_a_named_task_cannot_meet_names_the_remedy(server, option, message):
-    response = server.post("/v1/episodic", texts=TEXTS, task="tickets", **option)
-    assert message in refusal(response, 422, "invalid_request")
+def test_a_precision_that_a_named_task_cannot_meet_names_the_remedy(server):
+    response = server.post("/v1/episodic", texts=TEXTS, task="tickets", precision=0.99)
+    assert "support at most" in refusal(response, 422, "invalid_request")
+
+
+def test_a_request_may_ask_a_task_from_a_file_to_clean(server, classifier):
+    mails = [f"<p>{text}</p>" for text in TEXTS]
+    served = server.predictions("/v1/episodic", texts=mails, task="tickets", clean=True)
+    assert_same(served, classifier.classify(TEXTS, EXAMPLES))

@@ -1,12 +1,10 @@
 """The task routes, on a real server."""
 
-import os
 import re
 import sqlite3
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 
-import httpx
 import pytest
 
 from backmodel.tasks.records import Edit
@@ -240,25 +238,3 @@ def test_a_bugs_traceback_is_in_the_log_that_its_answer_names(server, call, home
         log = (home / named).read_text()
         assert "in labels_at" in log.partition(f"{subject} failed with TypeError")[2]
         assert "my secret" not in log
-
-
-def test_the_metrics_of_a_task(server, call):
-    call("/edits", add=[{"text": EXAMPLES[0]["text"], "label": "shipping"}])
-    call("/edits", add=[{"text": "the weathers", "label": "réclamation\n返金"}])
-    ask(server, texts=[*TEXTS, "the weathers"])
-    ask(server, min_score=1)
-    url = re.search(r"http://\S+/metrics", server.output.read_text())[0]
-    token = {"Authorization": f"Bearer {os.environ['RAY_AUTH_TOKEN']}"}
-    series = [
-        r'task_texts_total\{.*label="r%C3%A9clamation%0A%E8%BF%94%E9%87%91"',
-        r'task_texts_total\{.*label="shipping".*task="R%C3%BCckfragen"',
-        r'task_refusals_total\{.*task="R%C3%BCckfragen"',
-        r'task_score_bucket\{.*task="R%C3%BCckfragen"',
-        r'task_corrections_total\{.*kind="corrected".*task="R%C3%BCckfragen"',
-    ]
-
-    def has_all():
-        page = httpx.get(url, headers=token, timeout=120, trust_env=False).text
-        return all(re.search(f"^ray_backmodel_{it}", page, re.M) for it in series)
-
-    assert stack.wait_until(has_all, interval=0.5)

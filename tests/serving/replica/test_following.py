@@ -10,7 +10,6 @@ from tests.serving.server import (
     TICKETS,
     assert_same,
     register,
-    replicas,
     steady_load,
 )
 
@@ -57,21 +56,6 @@ def test_a_promotion_and_a_rollback(server, registry, responses, classifier, oth
     assert expected["1"][0].scores != pytest.approx(expected[newer][0].scores, abs=1e-4)
     for answer in [response.json() for response in responses]:
         assert_same(answer["predictions"], expected[answer["model"]["version"]])
-
-
-def test_a_cut_task_file_is_not_served_even_by_a_new_replica(server, task_file, home):
-    task_file.write_text(TICKETS.replace(f"{EXAMPLES[0]['text']},billing\n", ""))
-    (problem,) = stack.wait_until(lambda: server.model()["problems"])
-    assert "from 3 examples to 2" in problem
-    stack.wait_until(lambda: problem in (home / "logs/serve.log").read_text())
-
-    (replica,) = replicas(server.process.pid, "episodic")
-    replica.kill()
-    stack.wait_until(lambda: server.health() == 200)
-    report = server.model()
-    assert (report["tasks"]["tickets"]["examples"], report["problems"]) == (3, [problem])
-    task_file.write_text(TICKETS)
-    stack.wait_until(lambda: not server.model()["problems"])
 
 
 def test_a_corrupt_version_leaves_the_old_one_serving(server, registry, responses, checkpoint):

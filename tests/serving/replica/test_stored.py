@@ -16,31 +16,32 @@ from backmodel.records import Example, Label, Text
 from backmodel.tasks.errors import NoSuchTaskError, StoreError
 from backmodel.tasks.records import Address, Edit
 from backmodel.tasks.store import TaskStore
-from serving.config import ServerConfig
-from serving.replica.finding import Finder
-from serving.replica.following import Follower
-from serving.replica.stored import lookups
-from serving.series import Series
+from serving.messages import Job, TaskSpec
+from serving.refusals import Refusal
+from serving.replica import tasks
 from tests import stack
-from tests.serving.server import TEXTS
+from tests.serving.server import TEXTS, started
 
 CORRECTION = Edit(add=[Example(Text(TEXTS[0]), "shipping")])
 
 
 class Replica:
     def __init__(self, home, **limits):
-        config = ServerConfig.of({"model": str(home / "model"), "home": home, "limits": limits})
-        self.follower = Follower(config)
-        self.follower.start()
-        self._finder = Finder(config, self.follower.store)
+        self.service = started(model=str(home / "model"), home=home, limits=limits)
+        self.tasks = self.service.tasks
 
-    def find(self, name="t", **options):
-        return asyncio.run(self._finder.find(self.follower.served, name, **options))
+    def find(self, name="t"):
+        return asyncio.run(self.tasks.find(name))
+
+    def ask(self, name="t", text=TEXTS[0], **options):
+        job = Job((Text(text),), TaskSpec(task=name), Options(**options))
+        return asyncio.run(self.service.classify(job))
 
     def encoded_by(self, action):
-        before = self.follower.served.classifier.cache_misses
+        classifier = self.service.models.default.classifier
+        before = classifier.cache_misses
         action()
-        return self.follower.served.classifier.cache_misses - before
+        return classifier.cache_misses - before
 
 
 @pytest.fixture
@@ -80,18 +81,18 @@ def test_every_replica_sees_an_edit_at_once_and_only_it_is_encoded(store, replic
 
 
 def test_a_load_that_began_before_an_edit_does_not_answer_for_it(store, replica, monkeypatch):
-    read, shelf = replica.follower.store.read, replica.follower.served.shelf
+    read = replica.service.store.read
     replica.find()
     store.edit("t", CORRECTION)
 
-    def read_and_be_overtaken(address):
+    def read_and_be_overtaken(*args):
         monkeypatch.undo()
-        content = read(address)
+        content = read(*args)
         store.edit("t", Edit(remove=[Text(TEXTS[0])]))
         return content
 
-    monkeypatch.setattr(replica.follower.store, "read", read_and_be_overtaken)
-    shelf.refresh(store.heads())
+    monkeypatch.setattr(replica.service.store, "read", read_and_be_overtaken)
+    replica.tasks.refresh()
     stack.wait_until(lambda: store.head("t").revision == 3, interval=0.001)
     assert replica.find().id.revision == 3
 
@@ -102,8 +103,8 @@ def test_a_new_model_has_the_tasks_ready_and_uses_no_other_models_encodings(
     replica.find()
     shutil.copytree(other_checkpoint, tmp_path / "model", dirs_exist_ok=True)
     for _ in range(2):
-        replica.follower.poll()
-    assert len(replica.follower.served.shelf) == 1
+        replica.service.poll()
+    assert len(replica.tasks) == 1
     assert_as_if_prepared_afresh(replica.find(), other_checkpoint)
 
 
@@ -112,7 +113,7 @@ def test_tasks_are_held_within_the_bound(store, replica, tmp_path):
     for name in "abcd":
         store.put(name, store.read(Address("t")).examples)
         small.find(name)
-    assert len(small.follower.served.shelf) == 2
+    assert len(small.tasks) == 2
     assert small.encoded_by(lambda: small.find("a")) == 0
     assert Replica(tmp_path, task_bytes=1).find().id.revision == 1
 
@@ -121,7 +122,7 @@ def test_an_erased_text_leaves_the_replica(store, replica):
     store.edit("t", CORRECTION)
     held = [weakref.ref(replica.find(name).task) for name in ("t", "t@2")]
     store.erase("t", [TEXTS[0]])
-    replica.follower.poll_store()
+    replica.tasks.refresh()
     gc.collect()
     assert [it() for it in held] == [None, None]
     assert replica.find("t@2").task.classify(TEXTS)[0].label == "billing"
@@ -142,33 +143,111 @@ def test_a_task_made_again_is_not_taken_for_the_deleted_one(store, replica):
 def test_what_is_loaded_answers_while_the_file_is_away(store, replica, tmp_path):
     replica.find()
     away = (tmp_path / "tasks.db").rename(tmp_path / "away.db")
-    replica.follower.poll_store()
+    replica.tasks.refresh()
     assert replica.find().id.revision == 1
-    assert "served as they last were" in replica.follower.problems[0]
+    assert "served as they last were" in replica.service.status().problems[0]
     with pytest.raises(StoreError):
         replica.find("t@1")
 
     away.rename(tmp_path / "tasks.db")
     store.edit("t", CORRECTION)
     assert replica.find().id.revision == 2
-    replica.follower.poll_store()
-    assert replica.follower.problems == []
+    replica.tasks.refresh()
+    assert replica.service.status().problems == []
 
 
 def test_what_is_loaded_answers_while_the_store_hangs(store, replica, tmp_path, monkeypatch):
     replica.find()
     with closing(sqlite3.connect(tmp_path / "tasks.db")) as other, monkeypatch.context() as patch:
-        patch.setattr(lookups, "PATIENCE_SECONDS", 0.2)
+        patch.setattr(tasks, "PATIENCE_SECONDS", 0.2)
         other.execute("BEGIN EXCLUSIVE")
         assert [replica.find().id.revision for _ in range(20)] == [1] * 20
     store.edit("t", CORRECTION)
     stack.wait_until(lambda: replica.find().id.revision == 2)
 
 
-def test_a_request_may_ask_for_cleaning(replica):
-    mail = f"<p>{TEXTS[0]}</p>"
-    task = replica.find(clean=True).task
-    assert task.scores([mail], clean=True) == pytest.approx(task.scores(TEXTS[:1]))
+def test_a_reader_takes_a_revision_that_is_newer_than_the_one_it_saw(store, replica, monkeypatch):
+    seen = store.head("t")
+    store.edit("t", CORRECTION)
+    newer = replica.find()
+    monkeypatch.setattr(replica.service.store, "head", lambda _: seen)
+    monkeypatch.setattr(replica.service.store, "read", None)
+    assert replica.find() is newer
+
+
+def test_a_tag_answers_for_its_revision_wherever_it_is_moved(store, replica):
+    store.edit("t", CORRECTION)
+    for revision, label in (1, "billing"), (2, "shipping"), (1, "billing"):
+        store.edit("t", Edit(tags={"prod": revision}))
+        answer = replica.ask("t@prod")
+        assert (answer.task.revision, answer.predictions[0].label) == (revision, label)
+    store.edit("t", Edit(tags={"prod": None}))
+    with pytest.raises(Refusal, match="has no tag 'prod'"):
+        replica.ask("t@prod")
+
+
+def test_a_request_overrides_a_tasks_defaults(store, replica):
+    def ask(name="t", **options):
+        (prediction,) = replica.ask(name, **options).predictions
+        return prediction.label, len(prediction.scores)
+
+    store.edit("t", Edit(settings={"min_score": 1, "top_k": 2}))
+    assert [ask(), ask(min_score=None), ask(top_k=3)] == [(None, 2), ("billing", 2), (None, 3)]
+    assert ask("t@1")[0] == "billing"
+    store.edit("t", Edit(settings={"min_score": None, "precision": 0.5}))
+    assert ask(multi_label=True) == ("billing", 2)
+
+
+def test_a_task_may_clean_and_a_request_may_say_otherwise(store, replica):
+    def scores(**options):
+        return replica.ask(text=f"{TEXTS[0]}\n> {TEXTS[1]}", **options).predictions[0].scores
+
+    cleaned, whole = scores(clean=True), scores()
+    assert cleaned != pytest.approx(whole)
+    store.edit("t", Edit(settings={"clean": True}))
+    assert [scores(), scores(clean=False)] == [
+        pytest.approx(it, abs=1e-4) for it in (cleaned, whole)
+    ]
+
+
+def test_a_tasks_own_model_answers_and_is_followed(store, replica, tmp_path, other_checkpoint):
+    own = shutil.copytree(other_checkpoint, tmp_path / "own")
+    store.edit("t", Edit(settings={"model": str(own)}))
+    assert (replica.ask().model.name, replica.ask("t@1").model.name) == ("own", "model")
+    assert_as_if_prepared_afresh(replica.find(), other_checkpoint)
+    shutil.copytree(tmp_path / "model", own, dirs_exist_ok=True)
+    for _ in range(2):
+        replica.service.poll()
+    assert replica.ask().model.version == replica.ask("t@1").model.version
+
+    store.edit("t", Edit(settings={"model": str(tmp_path / "missing")}))
+    with pytest.raises(Refusal, match=r"own model, .*missing, cannot be loaded"):
+        replica.ask()
+    assert list(replica.service.models.current) == [str(tmp_path / "model")]
+
+
+def test_tasks_models_are_held_within_the_bound(store, tmp_path, checkpoint):
+    replica, models = Replica(tmp_path, task_models=2), {}
+    for name in "abc":
+        store.put(name, [], [Label("billing"), Label("music")])
+        store.edit(
+            name, Edit(settings={"model": str(shutil.copytree(checkpoint, tmp_path / name))})
+        )
+    for name in "tabac":
+        models[name] = weakref.ref(replica.find(name).model.classifier)
+    gc.collect()
+    assert [name for name, held in models.items() if held()] == ["t", "a", "c"]
+    assert replica.ask("b").model.name == "b"
+
+
+def test_a_review_of_no_texts_takes_the_tasks_newest_unlabelled_ones(store, tmp_path):
+    texts = [Text(f"the weathers {number}") for number in range(5)]
+    store.edit("t", Edit(add_unlabelled=texts))
+    service = Replica(tmp_path, reviewed_texts=3).service
+    review = asyncio.run(service.review(Job((), TaskSpec(task="t")), 50))
+    assert review["texts"] == 3
+    assert {it["text"] for it in review["label_next"]} <= {it.text for it in texts[2:]}
+    assert review["label_next"]
 
 
 def test_limiting_the_labels(store, replica):
@@ -191,8 +270,3 @@ def test_limiting_the_labels(store, replica):
     for among, problem in (["shiping", "login"], "Did you mean 'shipping'"), (["login"], "choice"):
         with pytest.raises(InputError, match=problem):
             predict(TEXTS[1], *among)
-
-
-def test_only_the_first_values_get_a_series():
-    series = Series(2)
-    assert [series.admits(it) for it in "abcab"] == [True, True, False, True, True]

@@ -1,14 +1,14 @@
 """Replicas, without Ray, while a named task's files change."""
 
+import asyncio
 import json
 import os
+from functools import partial
 
 import pytest
 
 from backmodel.tasks.store import TaskStore
-from serving.config import ServerConfig
-from serving.replica.following import Follower
-from tests.serving.server import TEXTS, TICKETS
+from tests.serving.server import TEXTS, TICKETS, started
 
 
 @pytest.fixture
@@ -20,46 +20,40 @@ def file(tmp_path):
 @pytest.fixture
 def start(checkpoint, file, tmp_path):
     """Start another replica of one server."""
-    config = ServerConfig(model=str(checkpoint), home=tmp_path, tasks={"tickets": str(file)})
-    shared = {}
-
-    def start():
-        follower = Follower(config, shared)
-        follower.start()
-        return follower
-
-    return start
+    return partial(started, {}, model=str(checkpoint), home=tmp_path, tasks={"tickets": str(file)})
 
 
-def settled(follower):
-    follower.poll()
-    follower.poll()
-    return follower.served.tasks["tickets"]
+def settled(service):
+    service.poll()
+    service.poll()
+    return asyncio.run(service.task("tickets"))
 
 
 @pytest.mark.parametrize("name", ["tickets.labels.json", "tickets.pid2name.json", "pid2name.json"])
 def test_a_labels_file_is_followed_as_it_comes_changes_and_goes(start, file, name):
-    follower, labels = start(), file.with_name(name)
+    service, labels = start(), file.with_name(name)
     for new_name in ("payments", "money"):
         labels.write_text(json.dumps({"billing": [new_name, "billings"]}))
-        assert settled(follower).task.labels == [new_name, "shipping"]
-    later = start().served.tasks["tickets"].task
-    assert settled(follower).task.scores(TEXTS) == pytest.approx(later.scores(TEXTS))
+        assert settled(service).task.labels == [new_name, "shipping"]
+    later = settled(start()).task
+    assert settled(service).task.scores(TEXTS) == pytest.approx(later.scores(TEXTS))
 
     labels.write_text("{")
-    assert settled(follower).task.labels == ["money", "shipping"]
-    assert name in follower.problems[0]
+    assert settled(service).task.labels == ["money", "shipping"]
+    assert name in service.status().problems[0]
     labels.unlink()
-    assert (settled(follower).task.labels, follower.problems) == (["billing", "shipping"], [])
+    assert (settled(service).task.labels, service.status().problems) == (
+        ["billing", "shipping"],
+        [],
+    )
 
 
 def test_labels_that_only_the_labels_file_has_are_named(start, file):
     labels = {"music": "musics", "travel": None, "rest": {"catch_all": True}, "billing": None}
     file.with_name("tickets.labels.json").write_text(json.dumps(labels))
-    follower = start()
-    facts = settled(follower).facts
-    assert facts.labels == ["billing", "rest", "shipping"]
-    assert follower.check() == facts.warnings
+    service = start()
+    facts = service.files["tickets"].facts
+    assert facts.labels == settled(service).task.labels == ["billing", "rest", "shipping"]
     assert (
         "2 labels that the labels file lists and no row has: 'music', 'travel'" in facts.warnings[0]
     )
@@ -70,9 +64,9 @@ def test_a_great_loss_is_not_served_until_it_is_confirmed(start, file, corpus_fi
 
     def after_writing(rows):
         file.write_text("".join(lines[: 1 + rows]))
-        return settled(follower).task.size, "".join(follower.problems)
+        return settled(service).task.size, "".join(service.status().problems)
 
-    follower = start()
+    service = start()
     assert [after_writing(100), after_writing(90)] == [(100, ""), (90, "")]
     for rows, labels in (30, 2), (50, 3):  # The writer goes on, and pauses again.
         size, problem = after_writing(rows)
@@ -83,26 +77,26 @@ def test_a_great_loss_is_not_served_until_it_is_confirmed(start, file, corpus_fi
 
     later = start()
     assert settled(later).task.size == 100
-    assert "`touch`" in later.problems[0]
+    assert "`touch`" in later.status().problems[0]
     os.utime(file, (0, 0))
-    for replica in (follower, later, start()):  # The last one missed the touch.
-        assert (settled(replica).task.size, replica.problems) == (50, [])
+    for replica in (service, later, start()):  # The last one missed the touch.
+        assert (settled(replica).task.size, replica.status().problems) == (50, [])
 
 
 def test_labels_are_not_lost_even_if_few_examples_go(start, file):
     file.write_text(TICKETS + "billings,billing\n" * 20 + "musics,music\n")
-    follower = start()
+    service = start()
     file.write_text(TICKETS + "billings,billing\n" * 20)
-    assert "music" in settled(follower).task.labels
-    assert "from 3 labels to 2" in follower.problems[0]
+    assert "music" in settled(service).task.labels
+    assert "from 3 labels to 2" in service.status().problems[0]
 
 
 def test_a_task_that_is_stored_later_under_its_name_is_a_problem(start, tmp_path):
     store = TaskStore(home=tmp_path)
     store.put("tickets", [])
-    follower = start()
-    follower.poll_store()
-    assert "hides the stored task of its name: 'tickets'" in follower.problems[0]
+    service = start()
+    service.tasks.refresh()
+    assert "hides the stored task of its name: 'tickets'" in service.status().problems[0]
     store.delete("tickets")
-    follower.poll_store()
-    assert follower.problems == []
+    service.tasks.refresh()
+    assert service.status().problems == []

@@ -1,6 +1,6 @@
 """Keeping the texts that a stored task was unsure of, without delaying any answer."""
 
-import logging
+import asyncio
 import threading
 from collections import deque
 from collections.abc import Sequence
@@ -11,8 +11,7 @@ from backmodel.tasks import unsure
 from backmodel.tasks.errors import StoreError
 from backmodel.tasks.records import Head
 from backmodel.tasks.store import TaskStore
-
-logger = logging.getLogger("ray.serve")
+from serving.log import logger
 
 
 class Keeper:
@@ -32,9 +31,11 @@ class Keeper:
                 self._thread.submit(self._write)
             self._waiting.setdefault(head.epoch, (head, deque(maxlen=self._most)))[1].extend(texts)
 
-    def kept(self, head: Head, most: int) -> list[Text]:
+    async def kept(self, head: Head, most: int) -> list[Text]:
         """The newest first, with those that were still waiting."""
-        return self._thread.submit(unsure.kept, self._database, head, most).result()
+        return await asyncio.wrap_future(
+            self._thread.submit(unsure.kept, self._database, head, most)
+        )
 
     def _write(self) -> None:
         with self._lock:

@@ -1,0 +1,1 @@
+"""The decision APIs: one input and several typed questions, in two vendors' shapes."""
