@@ -10,7 +10,7 @@ import numpy as np
 
 from backmodel import inputs
 from backmodel.errors import InputError
-from backmodel.records import Example, Label, Text
+from backmodel.records import NO_LABEL, Example, Label, Text
 
 
 class Frame(Protocol):
@@ -24,12 +24,12 @@ Examples = Iterable[inputs.ExampleLike] | Mapping[str, Iterable[inputs.TextLike]
 Labels = Iterable[inputs.LabelLike] | Frame | None
 
 
-def as_texts(given: Texts) -> list[Text]:
+def as_texts(given: Texts, field: str = "texts") -> list[Text]:
     if _is_table(given):
         from backmodel.data import frames
 
-        return inputs.as_texts(frames.texts_in(given))
-    return inputs.as_texts(_listed(given))
+        return inputs.as_texts(frames.texts_in(given), field)
+    return inputs.as_texts(_listed(given), field)
 
 
 def as_examples(given: Examples) -> list[Example]:
@@ -40,6 +40,19 @@ def as_examples(given: Examples) -> list[Example]:
     if isinstance(given, Mapping) and not frames.is_of_columns(given):
         return [each for label, texts in given.items() for each in _labelled(texts, label)]
     return inputs.as_examples(frames.examples_in(given))
+
+
+def as_tests(given: Examples) -> list[Example]:
+    """As examples, but a row with no label is kept: it should be refused."""
+    if isinstance(given, Mapping):
+        by_label: dict[Any, Any] = dict(given)
+        refused = [Example(text, NO_LABEL) for text in as_texts(by_label.pop(None, ()), "tests")]
+        return refused + as_examples(by_label or ())
+    if _is_table(given):
+        from backmodel.data import frames
+
+        return inputs.as_tests(frames.examples_in(given, "tests"))
+    return inputs.as_tests(() if given is None else _listed(given))
 
 
 def as_labels(given: Labels) -> list[Label]:

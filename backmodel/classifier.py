@@ -4,7 +4,7 @@ import copy
 import hashlib
 import json
 import threading
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -12,11 +12,12 @@ from typing import TYPE_CHECKING, Any
 from cachetools import LRUCache
 
 from backmodel.archive import ByteStore, StoredArchive
-from backmodel.arguments import Examples, Labels, Texts, as_examples, as_labels, as_texts
+from backmodel.arguments import Examples, Labels, Texts, as_examples, as_labels, as_tests, as_texts
 from backmodel.config import Device
 from backmodel.engine.backbone import Backbone
 from backmodel.engine.cache import Archive, EncodingCache
 from backmodel.engine.calibration import Calibration
+from backmodel.engine.contents import Contents
 from backmodel.engine.encoder import ENCODING_FORMAT, Encoding
 from backmodel.loading import Source
 from backmodel.options import Options
@@ -94,15 +95,23 @@ class Classifier:
         examples: Examples = (),
         labels: Labels = (),
         *,
+        tests: Examples = (),
+        unlabelled: Texts = (),
         use_names: bool = True,
         clean: bool = False,
     ) -> Task:
         """Encode a label set once. Its classes are those of `examples` and of `labels` together.
 
-        With `clean`, examples and texts are read without HTML, quoted replies and shared footers.
+        `tests` are labelled rows of real traffic, with None for one that should be refused.
+        `unlabelled` are texts of the kind that will come. With `clean`, everything is read without
+        HTML, quoted replies and shared footers.
         """
         given, described = tuple(as_examples(examples)), tuple(as_labels(labels))
-        return self.task(given, described, use_names=use_names, clean=clean)
+        checked, texts = as_tests(tests), as_texts(unlabelled, "unlabelled")
+        if not (checked or texts):
+            return self.task(given, described, use_names=use_names, clean=clean)
+        contents = Contents(given, described, checked, texts)
+        return Task(self._cache, contents, use_names=use_names, clean=clean or self.cleans)
 
     def task(
         self,
@@ -112,13 +121,13 @@ class Classifier:
         use_names: bool,
         clean: bool,
     ) -> Task:
-        """`prepare`, for examples and labels that have been checked."""
-        key = given, described, use_names, clean
+        """`prepare`, for examples and labels that have been checked. Recent tasks are kept."""
+        key = given, described, use_names, (clean := clean or self.cleans)
         with self._lock:
             if task := self._tasks.get(key):
                 self._task_hits += task.supports
                 return task
-        task = Task(self._cache, given, described, use_names=use_names, clean=clean)
+        task = Task(self._cache, Contents(given, described), use_names=use_names, clean=clean)
         with self._lock:
             if task.nbytes <= self._tasks.maxsize:
                 self._tasks[key] = task
@@ -131,16 +140,30 @@ class Classifier:
         earlier: Task | None = None,
         archive: Callable[[str], ByteStore] | None = None,
         *,
+        tests: Sequence[Example] = (),
+        unlabelled: Sequence[Text] = (),
+        taught: Collection[Text] = (),
+        use_names: bool = True,
         clean: bool = False,
     ) -> Task:
         """`task`, as an update of an `earlier` one, with its encodings kept in an `archive`.
 
         Nothing of it stays here once it is dropped.
         """
-        stored = StoredArchive(archive(self.encoder_name)) if archive else None
         return Task(
-            self._cache, given, described, clean=clean, earlier=earlier, archive=stored, keep=False
+            self._cache,
+            Contents(given, described, tests, unlabelled, taught),
+            use_names=use_names,
+            clean=clean or self.cleans,
+            earlier=earlier,
+            archive=StoredArchive(archive(self.encoder_name)) if archive else None,
+            keep=False,
         )
+
+    @property
+    def cleans(self) -> bool:
+        """Whether the model was trained with `clean`. All its tasks are then cleaned."""
+        return bool(self.backbone.facts.described["training"].get("clean"))
 
     @cached_property
     def encoder_name(self) -> str:
@@ -154,7 +177,7 @@ class Classifier:
     ) -> Task | None:
         """What `task` would return with names, if it is at hand."""
         with self._lock:
-            return self._tasks.get((given, described, True, options.clean))
+            return self._tasks.get((given, described, True, options.clean or self.cleans))
 
     def classify(
         self,

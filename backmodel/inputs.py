@@ -24,6 +24,12 @@ def as_examples(examples: Iterable[ExampleLike]) -> list[Example]:
     ]
 
 
+def as_tests(tests: Iterable[ExampleLike]) -> list[Example]:
+    """A test whose label is None belongs to no class."""
+    rows = _items(tests, "tests")
+    return [each for field, given in rows for each in _examples(given, field, may_lack=True)]
+
+
 def as_labels(labels: Iterable[LabelLike]) -> list[Label]:
     """A label may be given twice, but not with two meanings."""
     found: dict[str, Label] = {}
@@ -87,7 +93,7 @@ def _span(value: Any, field: str, length: int) -> Span | None:
     )
 
 
-def _examples(value: Any, field: str) -> list[Example]:
+def _examples(value: Any, field: str, *, may_lack: bool = False) -> list[Example]:
     match value:
         case Example(text, label) if label == NO_LABEL:
             return [Example(_text(text, field), NO_LABEL)]
@@ -99,6 +105,8 @@ def _examples(value: Any, field: str) -> list[Example]:
         case _:
             raise InputError(field, "expected (text, label), or a mapping with those two keys.")
     checked, field = _text(text, field), f"{field}.label"
+    if label is None and may_lack:
+        label = []
     if not isinstance(label, list | tuple | set):
         return [Example(checked, as_name(label, field))]
     if not label:

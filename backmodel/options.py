@@ -31,7 +31,7 @@ class Options(BaseModel):
         None,
         gt=0,
         le=1,
-        description="Give only answers that are this often right, going by the task's examples.",
+        description="Give only answers that are this often right, by the task's tests or examples.",
     )
     top_k: int | None = Field(None, ge=1, description="Give the scores of this many labels.")
     explain: bool = Field(False, description="Add `evidence`: the supports that weighed most.")
@@ -53,3 +53,13 @@ class Options(BaseModel):
 def _plain(value: Any) -> Any:
     """MLflow's server turns each number of a request into an array of no dimensions."""
     return value.item() if getattr(value, "shape", None) == () else value
+
+
+def overridden(defaults: Mapping[str, Any], given: Mapping[str, Any]) -> dict[str, Any]:
+    """A task's defaults under a caller's own values, of which None stands for the default.
+
+    `precision` and `multi_label` exclude each other, so asking for one sets the other aside.
+    """
+    own = {name: value for name, value in given.items() if value is not None}
+    aside = {"precision": own.get("multi_label"), "multi_label": "precision" in own}
+    return {name: value for name, value in defaults.items() if not aside.get(name)} | own

@@ -57,7 +57,8 @@ class Prediction:
 
     `label` is the best label, or None when none fits. `labels` holds every label that was
     chosen. `scores` runs from best to worst. `truncated` says that the text's end was not read,
-    and `unreadable` that the encoder knows almost none of its characters.
+    and `unreadable` that the encoder knows almost none of its characters. With `precision`,
+    `min_score` is the threshold that it led to.
     """
 
     label: str | None
@@ -66,11 +67,14 @@ class Prediction:
     truncated: bool
     evidence: Annotated[list[Evidence] | None, Field(exclude_if=lambda it: it is None)] = None
     unreadable: bool = False
+    min_score: Annotated[float | None, Field(exclude_if=lambda it: it is None)] = None
 
     def as_dict(self) -> dict[str, Any]:
-        """The prediction as JSON values. `evidence` is there only if it was asked for."""
+        """The prediction as JSON values. `evidence` and `min_score` are there only if they are set."""
         # `asdict` would copy each score by itself, which takes longer than classifying.
         fields = {**vars(self), "labels": list(self.labels), "scores": dict(self.scores)}
+        if self.min_score is None:
+            del fields["min_score"]
         if (evidence := fields.pop("evidence")) is not None:
             fields["evidence"] = list(map(asdict, evidence))
         return fields

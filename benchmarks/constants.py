@@ -6,7 +6,8 @@ a constant, and derives the weights again for each.
 """
 
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import product
 from pathlib import Path
 from typing import Annotated, NamedTuple
 
@@ -16,7 +17,7 @@ import typer
 from backmodel import Classifier
 from backmodel.cli import run
 from backmodel.engine import constants
-from backmodel.engine.arrays import Indices, sigmoid, softmax
+from backmodel.engine.arrays import Doubles, Indices, sigmoid, softmax
 from backmodel.engine.head import Head
 from backmodel.engine.logistic import fit_softmax
 from backmodel.inputs import as_examples
@@ -26,6 +27,7 @@ from benchmarks.suite import SETS, SuiteRows, encoded
 from benchmarks.tables import percent, table
 
 ASKED = 400  # rows of a task
+UNLABELLED = 2500
 CANDIDATES = 16
 PRECISION = 0.002  # of the prior on each weight, against a loss of 1 for each task
 NEW_WORTH = 3  # of a new label's row among large labels: users add a label to have it found
@@ -42,6 +44,7 @@ class Case(NamedTuple):
     asked: Rows
     new: Sequence[str] = ()
     new_worth: float = 1
+    unlabelled: Sequence[str] = ()
 
 
 def cases(name: str, rows: SuiteRows) -> Iterator[Case]:
@@ -71,6 +74,17 @@ def cases(name: str, rows: SuiteRows) -> Iterator[Case]:
         )
 
 
+def with_unlabelled(name: str, rows: SuiteRows) -> Iterator[Case]:
+    """The training rows, without their labels."""
+    texts = [text for text, _ in rows.train[:UNLABELLED]]
+    for seed, shots in enumerate((0, 1, 1, 5, 20), 1):
+        case = Case(
+            f"{shots} shots", name, rows.draw(shots, seed), rows.labels, rows.held_out[:ASKED]
+        )
+        yield case._replace(kind=f"{case.kind}, to compare")
+        yield case._replace(kind=f"{case.kind} and unlabelled texts", unlabelled=texts)
+
+
 def _unreadable(rows: Rows) -> Rows:
     """The same words in an alphabet that the encoder lacks."""
     cherokee = {ord("a") + letter: 0x13A0 + letter for letter in range(26)}
@@ -80,33 +94,65 @@ def _unreadable(rows: Rows) -> Rows:
 def _head(model: Classifier, case: Case) -> tuple[Head, list[Text], Indices]:
     """The case's head, its texts, and their classes."""
     labels = [Label(label, catch_all=False) for label in case.labels]
-    head = model.revised_task(as_examples(case.examples), labels).head(use_names=True)
+    examples, unlabelled = as_examples(case.examples), list(map(Text, case.unlabelled))
+    head = model.revised_task(examples, labels, unlabelled=unlabelled).head(use_names=True)
     ways = [head.supports.labels.index(label) for _, label in case.asked]
     return head, [Text(text) for text, _ in case.asked], np.array(ways)
 
 
-def fitted_weights(model: Classifier, every_case: Sequence[Case]) -> constants.Table:
-    """The weights that are best before any task has adjusted them to its own examples."""
-    table = {name: row for name, row in constants.CONSTANTS.weights.items() if name not in SET}
-    start, rows, targets = np.ravel(list(table.values())), [], []
-    for case in every_case:
-        head, texts, ways = _head(model, case)
-        found = head.evidence.columns(texts, model.encode(texts))
-        columns = np.stack([found.get(name, 0 * found["bias"]) for name in table], -1)
-        features = columns[..., None] * head.evidence.sizes.contexts.T[:, None]
-        features = features.reshape(*columns.shape[:2], -1)
+def _regression(found: Iterable[tuple[Case, Doubles, Indices]], start: Doubles) -> Doubles:
+    """From each case's features [rows, classes, ·] and true classes. `start` picks the rivals."""
+    rows, targets = [], []
+    for case, features, ways in found:
         # The true class comes first. A task with few is padded with one that is hopelessly behind.
-        order = np.where(np.eye(columns.shape[1])[ways], -np.inf, -features @ start).argsort(1)
+        order = np.where(np.eye(features.shape[1])[ways], -np.inf, -features @ start).argsort(1)
         features = np.take_along_axis(features, order[:, :CANDIDATES, None], 1)
         hopeless = features[:, :1] - 100 * start / (start @ start)
         rows.append(np.concatenate([features, *[hopeless] * (CANDIDATES - len(order.T))], 1))
         worth = np.array([case.new_worth if label in case.new else 1 for _, label in case.asked])
         share = WHOLE_WORTH if case.kind == "all" else 1
         targets.append(np.outer(share * worth / worth.sum(), np.eye(CANDIDATES)[0]))
-    precision = PRECISION * np.eye(len(start))
-    weights = fit_softmax(np.concatenate(rows), np.concatenate(targets), 0 * start, precision)
-    fitted = map(tuple, (weights.reshape(len(table), -1).round(2) + 0).tolist())
-    return {**constants.CONSTANTS.weights, **dict(zip(table, fitted, strict=True))}
+    # The first feature is an offset, whose weight stays at 1.
+    prior, precision = np.eye(len(start))[0], np.diag([1e6, *[PRECISION] * (len(start) - 1)])
+    return fit_softmax(np.concatenate(rows), np.concatenate(targets), prior, precision)[1:]
+
+
+def _table(names: Iterable[str], weights: Doubles) -> constants.Table:
+    rows = (weights.reshape(len(names := list(names)), -1).round(2) + 0).tolist()
+    return dict(zip(names, map(tuple, rows), strict=True))
+
+
+def fitted_weights(model: Classifier, every_case: Sequence[Case]) -> constants.Table:
+    """The weights that are best before any task has adjusted them to its own examples."""
+    table = {name: row for name, row in constants.CONSTANTS.weights.items() if name not in SET}
+
+    def observe(case: Case) -> tuple[Case, Doubles, Indices]:
+        head, texts, ways = _head(model, case)
+        found = head.evidence.columns(texts, model.encode(texts))
+        each = product(table, head.evidence.sizes.contexts)
+        nothing = 0 * found["bias"]
+        features = [nothing, *(found.get(name, nothing) * context for name, context in each)]
+        return case, np.stack(features, -1), ways
+
+    start = np.append(0, list(table.values()))
+    weights = _regression(map(observe, every_case), start)
+    return {**constants.CONSTANTS.weights, **_table(table, weights)}
+
+
+def fitted_for_unlabelled(model: Classifier, every_case: Sequence[Case]) -> constants.Table:
+    shape = constants.CONSTANTS
+
+    def observe(case: Case) -> tuple[Case, Doubles, Indices]:
+        head, texts, ways = _head(model, case)
+        found, sizes = head.evidence.columns(texts, model.encode(texts)), head.evidence.sizes
+        rest = found["the rest"] = sum(
+            found.get(name, 0) * (row @ sizes.contexts) for name, row in shape.weights.items()
+        )
+        each = product(shape.unlabelled_weights, sizes.of_unlabelled(len(head.supports.unlabelled)))
+        return case, np.stack([rest, *(found[name] * context for name, context in each)], -1), ways
+
+    start = np.append(1, list(shape.unlabelled_weights.values()))
+    return _table(shape.unlabelled_weights, _regression(map(observe, every_case), start))
 
 
 def fitted_min_fit(model: Classifier, every_case: Sequence[Case]) -> tuple[float, float]:
@@ -149,6 +195,7 @@ def derive(
     _held = [encoded(model, rows.every_text, out, name) for name, rows in sets.items()]
     unreadable = [it.examples + it.asked for it in every_case if it.kind == "unreadable"]
     _held += [encoded(model, [text for rows in unreadable for text, _ in rows], out, "unreadable")]
+    more = [case for name, rows in sets.items() for case in with_unlabelled(name, rows)]
     given = constants.CONSTANTS
     tried = [
         {name: type(getattr(given, name))(getattr(given, name) * factor)}
@@ -162,7 +209,11 @@ def derive(
             "min_fit": fitted_min_fit(model, every_case),
         }
         constants.CONSTANTS = given._replace(**changes, **derived)
-        typer.echo(f"{changes | derived}\n\n{figures(model, every_case)}\n")
+        unlabelled = [case for case in more if case.unlabelled]
+        derived["unlabelled_weights"] = fitted_for_unlabelled(model, unlabelled)
+        constants.CONSTANTS = given._replace(**changes, **derived)
+        typer.echo(f"{changes | derived}\n")
+        typer.echo(f"{figures(model, every_case)}\n\n{figures(model, more)}\n")
 
 
 if __name__ == "__main__":

@@ -22,7 +22,7 @@ from backmodel.data.io.formats.parquet import class_names
 from backmodel.data.io.table import Place, Row, Table, distinct
 from backmodel.errors import BackmodelWarning, DataError, InputError
 from backmodel.phrases import counted, folded, listed
-from backmodel.records import Example, Label, Text
+from backmodel.records import NO_LABEL, Example, Label, Text
 
 _OPTIONS = ReadOptions()
 
@@ -38,9 +38,9 @@ def texts_in(frame: Any) -> list[Text]:
         return [cells["text"] for _, cells in texts.rows()]
 
 
-def examples_in(frame: Any) -> list[Example]:
-    """Rows with no text or no label are left out, with a warning."""
-    with _reading("examples", "Rename the two columns to text and label."):
+def examples_in(frame: Any, field: str = "examples") -> list[Example]:
+    """Rows with no text or no label are left out, with a warning. But a test may lack a label."""
+    with _reading(field, "Rename the two columns to text and label."):
         table = plain_table(_table(frame, unnamed=["text", "label"]), _OPTIONS, labelled=True)
         columns = find_columns(table, _OPTIONS)
         label = columns.label or ""
@@ -49,8 +49,8 @@ def examples_in(frame: Any) -> list[Example]:
         skipped: list[Place] = []
         for place, cells in read.rows():
             text, labels = cells["pair"]
-            if text.text and labels:
-                examples += [Example(text, each) for each in labels]
+            if text.text and (labels or field == "tests"):
+                examples += [Example(text, each) for each in labels or [NO_LABEL]]
             else:
                 skipped.append(place)
     notes = list(table.notes)

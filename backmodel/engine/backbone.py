@@ -65,3 +65,8 @@ class Backbone:
 def text_hash(text: Text) -> int:
     """Enough to know a text again, and far too little to recover it from."""
     return zlib.crc32(folded(text.text).encode())
+
+
+def by_hash(text: Text) -> tuple[int, str, Any, Any]:
+    """An order that looks random, and depends on the texts alone."""
+    return zlib.crc32(text.text.encode()), text.text, text.head or (), text.tail or ()

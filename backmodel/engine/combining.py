@@ -15,6 +15,7 @@ from backmodel.engine.backbone import Backbone
 from backmodel.engine.encoder import Encoding
 from backmodel.engine.evidence import Change, Columns, Evidence, Matching, Queries
 from backmodel.engine.evidence.attention import Attention
+from backmodel.engine.evidence.guesses import Guesses
 from backmodel.engine.evidence.lookalikes import Lookalikes
 from backmodel.engine.evidence.neighbours import Index
 from backmodel.engine.evidence.ngrams import Ngrams
@@ -23,14 +24,24 @@ from backmodel.engine.evidence.ridge import Ridge
 from backmodel.engine.supports import Supports
 from backmodel.records import Text
 
-KINDS = Prototypes, Attention, Ridge, Ngrams, Lookalikes
+KINDS = Prototypes, Attention, Ridge, Ngrams, Lookalikes, Guesses
 FROM_VECTORS = {"prototype", "relatedness", "nearest", "attention", "ridge"}
+FROM_VECTORS |= {"guessed", "guessed_evenly", "guessed_nearby"}
 
 
 class Terms(NamedTuple):
     weighted: Floats  # [K, Q, C]. Their sum is the logit of each class, against the others.
     fits: Floats  # [Q, C]: the logit that a text fits a class at all
     overlap: Floats  # [Q]: the most of its n-grams that one class knows
+    names: Sequence[str]  # [K]
+
+    @classmethod
+    def joined(cls, parts: Sequence["Terms"]) -> "Terms":
+        if len(parts) == 1:
+            return parts[0]
+        weighted, fits, overlap, (names, *_) = zip(*parts, strict=True)
+        joined = np.concatenate(weighted, 1)
+        return cls(joined, np.concatenate(fits), np.concatenate(overlap), names)
 
 
 class Sizes(NamedTuple):
@@ -39,6 +50,11 @@ class Sizes(NamedTuple):
     contexts: Doubles  # [6, C]: what the weights depend on
     newness: Doubles  # from 0 to 1
     frequency: Doubles  # the logarithm of how common it is, against a typical class
+
+    def of_unlabelled(self, texts: int) -> Doubles:
+        """[2]: what their weights depend on. They say less if few, or beside many examples."""
+        few = self.contexts[1, 0]
+        return np.array([few, few**2]) * texts / (texts + 3 * len(self.newness) + 30)
 
     @classmethod
     def of(cls, shots: Indices) -> "Sizes":
@@ -84,12 +100,15 @@ class Combination:
             np.float32
         )
         self._fit = {name: always + later * maturity for name, (always, later) in fit.items()}
-        self._names = list(table)
-        self._weights = (np.array(list(table.values())) @ self.sizes.contexts).astype(np.float32)
-
-    def __len__(self) -> int:
-        """K, the number of columns."""
-        return len(self._names)
+        self.names = list(table)
+        weights = np.array(list(table.values())) @ self.sizes.contexts
+        if supports.unlabelled:
+            self.names += list(more := constants.CONSTANTS.unlabelled_weights)[1:]
+            rest, *gains = [*more.values()] @ self.sizes.of_unlabelled(len(supports.unlabelled))
+            weights = np.concatenate(
+                [(1 + rest) * weights, np.outer(gains, self.sizes.contexts[0])]
+            )
+        self._weights = weights.astype(np.float32)
 
     @property
     def matching(self) -> Matching:
@@ -118,8 +137,11 @@ class Combination:
     def __call__(self, texts: Sequence[Text], encodings: Sequence[Encoding]) -> Terms:
         columns = self.columns(texts, encodings)
         nothing = 0 * columns["bias"]
-        weighted = np.array([columns.get(name, nothing) for name in self._names])
+        weighted = np.array([columns.get(name, nothing) for name in self.names])
         fits = sum((weight * columns[name] for name, weight in self._fit.items()), nothing)
         return Terms(
-            weighted * self._weights[:, None], fits, columns.get("overlap", nothing).max(1)
+            weighted * self._weights[:, None],
+            fits,
+            columns.get("overlap", nothing).max(1),
+            self.names,
         )

@@ -1,7 +1,7 @@
 """Every number that shapes a score.
 
-`python -m benchmarks.constants` derives `WEIGHTS` and `min_fit` on validation rows. With
-`--search`, it measures what other values of the rest would give.
+`python -m benchmarks.constants` derives both tables of weights and `min_fit` on validation
+rows. With `--search`, it measures what other values of the rest would give.
 """
 
 from collections.abc import Mapping
@@ -23,6 +23,14 @@ WEIGHTS: Table = {
     "frequency": (-0.11, 4.21, -0.78, -6.65, -1.66, 0),
     "bias": (0.0, 0.0, 0.0, 1.29, 1.89, 0),
 }
+# With unlabelled texts, in each of `Sizes.of_unlabelled`: the change in scale of the weights
+# above, and the weights of three more columns
+UNLABELLED_WEIGHTS: Table = {
+    "the rest": (0, 0),
+    "guessed": (2, 0),
+    "guessed_evenly": (0, 2),
+    "guessed_nearby": (1, 0),
+}
 # A column's weight in any class, and its further weight in one with many examples
 FIT: Table = {
     "relatedness": (1, 0),
@@ -31,6 +39,10 @@ FIT: Table = {
     "overlap": (0, 3),
     "bias": (0, -3.5),
 }
+
+
+# How far a task's examples are expected to move a column's weight, where that is not 0.4
+SPREADS = {"nearest": 1, "attention": 1, "votes": 2, "likelihood": 1, "frequency": 1, "bias": 0.01}
 
 
 class Constants(NamedTuple):
@@ -47,12 +59,17 @@ class Constants(NamedTuple):
     unseen_purity: float = 0.2  # of an n-gram that no support has
     likelihood_smoothing: float = 0.03
     ngram_classes: int = 48  # An n-gram that more classes use is passed over.
+    taught_worth: float = 0.1  # of a teacher's example among a query's neighbours
+    guess_neighbours: int = 10
+    guess_sharpness: float = 13.0
+    guess_penalty: float = 0.01  # for each unlabelled text
 
     # Combining them
     established: float = 15  # examples, from which their number says how common a class is
     weights: Table = WEIGHTS
+    unlabelled_weights: Table = UNLABELLED_WEIGHTS
     scale_spread: float = 0.4  # how far a task's examples are expected to move all the weights
-    spreads: tuple[float, ...] = (0.4, 1, 1, 0.4, 2, 1, 0.4, 0.4, 1, 0.01)  # and each by itself
+    spreads: Mapping[str, float] = SPREADS
 
     # Whether a text fits a label at all, in logits
     fit: Table = FIT

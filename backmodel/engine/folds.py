@@ -4,13 +4,15 @@ Each class deals its examples to the folds in the order of their hashes. With te
 leaves out one of each class. Nothing of an example, or of its near copies, is in its own score.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 
 from backmodel.engine.arrays import Flags, Floats, Indices, unit
+from backmodel.engine.backbone import Backbone, text_hash
 from backmodel.engine.names import Kind
-from backmodel.engine.supports import Supports
+from backmodel.engine.supports import Support, Supports
+from backmodel.phrases import folded
 
 FOLDS = 10
 NEAR_COPY = 0.95  # the cosine, about the task's centre, from which two examples count as one
@@ -19,14 +21,14 @@ MIN_UNSEEN = 5  # examples that the encoder did not train on, for a class to be 
 
 
 class Folds:
-    """`trained` [S] marks the examples that the encoder has learned from.
-
-    Attributes:
-        measured: The examples that figures should rest on. They leave out near copies, and those
-            that the encoder trained on, where their class has enough others.
+    """Attributes:
+    trained: [S], the examples that the encoder has learned from.
+    measured: The examples that figures should rest on. They leave out near copies, and those
+        that the encoder trained on, where their class has enough others.
     """
 
-    def __init__(self, supports: Supports, trained: Flags) -> None:
+    def __init__(self, backbone: Backbone, supports: Supports) -> None:
+        trained = _trained_on(backbone, supports.items)
         self.trained, self._fold = trained, np.full(len(supports), -1)
         self.measured: Flags = np.zeros(len(supports), np.bool_)
         group = np.full(len(supports), -1)  # an example's rarest class, if it has any
@@ -56,6 +58,19 @@ class Folds:
                 yield rows, left_out
             if (limit := limit - len(rows)) < len(rows) // 2:  # Another would hardly pay.
                 return
+
+
+def _trained_on(backbone: Backbone, items: Sequence[Support]) -> Flags:
+    """With no record of the texts, it may have learned from any example of its classes."""
+    drawn = backbone.facts.trained_texts
+    if drawn is None:
+        seen = set(map(folded, backbone.facts.described["training"]["training_classes"]))
+        found = [not seen.isdisjoint(map(folded, item.labels)) for item in items]
+    elif drawn:
+        found = [not drawn.isdisjoint(map(text_hash, {it.given, it.text})) for it in items]
+    else:
+        return np.zeros(len(items), np.bool_)
+    return np.logical_and(found, [item.kind == Kind.EXAMPLE for item in items])
 
 
 def _originals(vectors: Floats) -> Indices:

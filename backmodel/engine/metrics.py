@@ -20,15 +20,24 @@ def accuracy(right: NDArray[np.bool_]) -> dict[str, float]:
     }
 
 
-def by_label(true: Sequence[str], predicted: Sequence[str]) -> dict[str, dict[str, float]]:
-    """The `rows`, `precision`, `recall` and `f1` of each label that has rows."""
-    found = Counter(label for label, other in zip(true, predicted, strict=True) if label == other)
-    rows, given = Counter(true), Counter(predicted)
-    return {label: of_label(rows[label], given[label], found[label]) for label in sorted(rows)}
+Figures = dict[str, float]
 
 
-def of_label(rows: int, given: int, found: int) -> dict[str, float]:
-    """Of `rows` that have a label, and of those that were `given` it, `found` are both."""
+def by_label(true: Sequence[str], predicted: Sequence[str]) -> dict[str, Figures]:
+    return of_sets([[label] for label in true], [[label] for label in predicted])[0]
+
+
+def of_sets(
+    true: Sequence[Sequence[str]], chosen: Sequence[Sequence[str]]
+) -> tuple[dict[str, Figures], Figures]:
+    """The `rows`, `precision`, `recall` and `f1` of each label that has rows, and of them all."""
+    both = [set(own).intersection(given) for own, given in zip(true, chosen, strict=True)]
+    counts = [Counter(label for row in rows for label in row) for rows in (true, chosen, both)]
+    each = {label: _figures(*(its[label] for its in counts)) for label in sorted(counts[0])}
+    return each, _figures(*(its.total() for its in counts))
+
+
+def _figures(rows: int, given: int, found: int) -> Figures:
     return {
         "rows": rows,
         "precision": found / max(given, 1),

@@ -1,17 +1,17 @@
 """A task's examples and labels, as the encoded texts that support each class."""
 
-import zlib
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
 
 from backmodel.cancellation import cancellable
 from backmodel.engine.arrays import Flags, Floats, Indices, owners, runs, starts_of
-from backmodel.engine.backbone import Facts
+from backmodel.engine.backbone import Facts, by_hash
 from backmodel.engine.encoder import Encoding
 from backmodel.engine.names import Kind, label_texts
+from backmodel.engine.unlabelled import Unlabelled
 from backmodel.records import NO_LABEL, Example, Label, Text
 
 
@@ -22,6 +22,7 @@ class Support(NamedTuple):
     kind: Kind
     labels: tuple[str, ...]  # sorted. An example may have several, or none.
     given: Text
+    is_taught: bool = False  # A teacher labelled it, and no person.
 
 
 class Outvoted(NamedTuple):
@@ -57,6 +58,7 @@ def list_supports(
     facts: Facts,
     examples: Mapping[Text, tuple[str, ...]],
     labels: Sequence[Label],
+    taught: Collection[Text],
     clean: Callable[[Text], Text] | None,
 ) -> list[Support]:
     """Names first, and then examples by their hash: nothing depends on the order they came in."""
@@ -68,14 +70,11 @@ def list_supports(
             label, has_examples=label.name in used, prompts=facts.reads_prompts
         )
     ]
-    return names + [
-        Support(clean(text) if clean else text, Kind.EXAMPLE, examples[text], text)
-        for text in cancellable(sorted(examples, key=_by_hash))
+    items = [
+        Support(clean(text) if clean else text, Kind.EXAMPLE, own, text, text in taught)
+        for text, own in cancellable(examples.items())
     ]
-
-
-def _by_hash(text: Text) -> tuple[object, ...]:
-    return zlib.crc32(text.text.encode()), text.text, text.head or (), text.tail or ()
+    return names + sorted(items, key=lambda it: (*by_hash(it.text), it.labels, it.given.text))
 
 
 class Supports:
@@ -92,9 +91,10 @@ class Supports:
         self,
         items: Sequence[Support],
         encodings: Sequence[Encoding],
+        unlabelled: Unlabelled | None = None,
         labels: Sequence[str] | None = None,
     ) -> None:
-        self.items, self.encodings = items, encodings
+        self.items, self.encodings, self.unlabelled = items, encodings, unlabelled
         every = [label for item in items for label in item.labels]
         self.labels = sorted(set(every)) if labels is None else labels
         places = {label: way for way, label in enumerate(self.labels)}
@@ -102,6 +102,7 @@ class Supports:
         self.label_counts: Indices = np.array([len(item.labels) for item in items], np.int64)
         self.rows, self._firsts = owners(self.label_counts), starts_of(self.label_counts)
         self.kinds: Indices = np.array([item.kind for item in items], np.int64)
+        self.taught: Flags = np.array([item.is_taught for item in items], np.bool_)
         is_example = self.kinds[self.rows] == Kind.EXAMPLE
         self.shots: Indices = np.bincount(self.ways[is_example], minlength=len(self.labels))
         self.named: Flags = np.bincount(self.ways[~is_example], minlength=len(self.labels)) > 0
@@ -125,12 +126,13 @@ class Supports:
         sizes = np.bincount(self.ways, minlength=len(self.labels))
         return self.rows[self.ways.argsort(kind="stable")], sizes
 
-    def take(self, rows: Iterable[int]) -> "Supports":
+    def take(self, rows: Sequence[int] | Indices) -> "Supports":
         """Some of the supports. The classes keep their numbers."""
-        pairs = [(self.items[row], self.encodings[row]) for row in rows]
-        return Supports([it for it, _ in pairs], [it for _, it in pairs], self.labels)
+        pairs = [(self.items[row], self.encodings[row]) for row in np.asarray(rows).tolist()]
+        items, encodings = [it for it, _ in pairs], [it for _, it in pairs]
+        return Supports(items, encodings, self.unlabelled, self.labels)
 
     def without(self, other: "Supports") -> "Supports":
         """The supports that `other` lacks."""
         theirs = set(other.items)
-        return self.take(row for row, item in enumerate(self.items) if item not in theirs)
+        return self.take([row for row, item in enumerate(self.items) if item not in theirs])

@@ -1,59 +1,37 @@
 """A label set, encoded and ready for texts. Every answer comes from here."""
 
 import copy
-import hashlib
 import warnings
-from collections import defaultdict
-from collections.abc import Collection, Iterator, Sequence
-from typing import Any, NamedTuple, Self
-from weakref import WeakSet
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from typing import Any, Self
 
 import numpy as np
 
 from backmodel.cancellation import cancellable
 from backmodel.cleaning import Cleaner
-from backmodel.engine import constants, report
-from backmodel.engine.arrays import Doubles, Flags, Indices, logit, sigmoid, softmax
-from backmodel.engine.backbone import Backbone, text_hash
+from backmodel.engine import report, unlabelled
+from backmodel.engine.arrays import Doubles, Flags
 from backmodel.engine.cache import Archive, EncodingCache
-from backmodel.engine.clauses import Wording, subjects
-from backmodel.engine.encoder import Encoding
+from backmodel.engine.contents import Contents
 from backmodel.engine.explanation import explain
-from backmodel.engine.head import Head, Outputs
+from backmodel.engine.head import SAMPLE, Head
 from backmodel.engine.lazy import cached_property
 from backmodel.engine.names import Kind, is_catch_all
-from backmodel.engine.spelling import Spelling
-from backmodel.engine.supports import Support, Supports, list_supports, vote
+from backmodel.engine.precision import Curve
+from backmodel.engine.scoring import Batch, Scorer
+from backmodel.engine.supports import Supports, list_supports, vote
 from backmodel.errors import BackmodelWarning, InputError
-from backmodel.options import Options
-from backmodel.phrases import folded, plain, suggestion
-from backmodel.records import NO_LABEL, Example, Label, Prediction, Scored, Text
+from backmodel.options import Options, overridden
+from backmodel.phrases import suggestion
+from backmodel.records import Prediction, Scored, Text
 
 BATCH = 256  # texts whose encodings are held at once
-CERTAIN = 20.0  # the logit of a text's own label, when it is one of the examples
 SURE = 0.8  # the score under which an answer is worth a second look
-MIN_OVERLAP = 0.1  # of an unreadable text's n-grams that one class must know, for it to get a label
 
 _OPTIMISTIC = (
-    "`precision` rests on examples that the encoder may have trained on, so answers may be right "
-    "less often than asked. Add examples that are newer than the model."
+    "`precision` rests on examples that the encoder may have trained on, or that a teacher "
+    "labelled, so answers may be right less often than asked. Give the task tests."
 )
-_UNREADABLE = (
-    "The encoder knows almost none of the characters of some texts, which are marked `unreadable`. "
-    "For languages other than English, train a model with "
-    "--set encoder=sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2."
-)
-_warned: WeakSet[Backbone] = WeakSet()
-
-
-class Batch(NamedTuple):
-    texts: Sequence[Text]  # as they were read
-    encodings: Sequence[Encoding]
-    ways: Indices  # the classes that were scored
-    scores: Doubles  # [Q, ways]
-    fits: Doubles  # [Q]
-    is_example: Flags  # [Q]
-    has_no_label: Flags  # [Q]: nothing could read it, or it is an example with none
 
 
 class PreparedTask:
@@ -62,13 +40,13 @@ class PreparedTask:
     Attributes:
         size: The number of examples.
         cleans: Whether it was prepared with `clean`.
+        defaults: Values of options, for calls that give none.
     """
 
     def __init__(
         self,
         cache: EncodingCache,
-        examples: Sequence[Example],
-        labels: Sequence[Label],
+        contents: Contents,
         *,
         use_names: bool = True,
         clean: bool = False,
@@ -76,19 +54,37 @@ class PreparedTask:
         archive: Archive | None = None,
         keep: bool = True,
     ) -> None:
-        self.size, self.cleans, self.use_names = len(examples), clean, use_names
+        self.size, self.cleans, self.use_names = len(contents.examples), clean, use_names
         self._cache, self.backbone = cache, cache.backbone
-        described = _described(self.backbone, examples, labels)
+        self.defaults: Mapping[str, Any] = {}
+        described = contents.described(self.backbone.facts)
         self._labels = tuple(label.name for label in described)
         self.catch_all: Flags = np.array([is_catch_all(label) for label in described])
-        self._cleaner = Cleaner.of(cancellable(examples)) if clean else None
-        voted, self._outvoted = vote(examples)
-        self._items = list_supports(self.backbone.facts, voted, described, self._cleaner)
+        self._cleaner = Cleaner.of(cancellable(contents.examples)) if clean else None
+        self._tests = contents.voted_tests(self._labels)
+        voted, self._outvoted = vote(it for it in contents.examples if it.text not in self._tests)
+        facts, taught = self.backbone.facts, frozenset(contents.taught)
+        self._items = list_supports(facts, voted, described, taught, self._cleaner)
         self._chosen(use_names)  # Fails before anything is encoded.
-        self._encodings = cache.supports([item.text for item in self._items], archive, keep=keep)
-        self._heads: dict[bool, Head] = {}
-        is_usable = earlier and earlier.backbone is self.backbone
-        self.head(use_names, earlier._heads.get(use_names) if earlier and is_usable else None)
+
+        self._traffic: list[Text] = unlabelled.draw(contents.unlabelled, {*voted, *self._tests})
+        self._learned: list[Text] = [] if self.backbone.method else self._cleaned(self._traffic)
+        texts = [*(item.text for item in self._items), *self._learned]
+        texts += self._cleaned(list(self._tests)[:SAMPLE])
+        self._encodings = cache.supports(texts, archive, keep=keep)
+        earlier = earlier if earlier and earlier.backbone is self.backbone else None
+        self._unlabelled: unlabelled.Unlabelled | None = None
+        if earlier and earlier._learned == self._learned:
+            self._unlabelled = earlier._unlabelled
+        else:
+            found = self._encodings[len(self._items) :][: len(self._learned)]
+            readable = [each for each in found if each.readable > 0.5]
+            if len(readable) >= unlabelled.MIN_LEARNED:
+                self._unlabelled = unlabelled.Unlabelled(readable)
+        self._scorers: dict[bool, Scorer] = {}
+        self._curves: dict[bool, tuple[Curve, bool]] = {}
+        before = earlier._scorers.get(use_names) if earlier else None
+        self._scorer(use_names, before.head if before else None)
 
     @property
     def labels(self) -> list[str]:
@@ -106,15 +102,32 @@ class PreparedTask:
         encodings = sum(each.nbytes for each in self._encodings)
         return texts + encodings + head.supports.vectors.nbytes + head.evidence.nbytes
 
-    def report(self) -> dict[str, Any]:
-        """How well the task classifies its own examples when each is left out, as JSON values."""
-        is_recorded = self.backbone.facts.trained_texts is not None
-        return report.measure(self.head(self.use_names), self._labels, self._outvoted, is_recorded)
+    def head(self, use_names: bool) -> Head:
+        return self._scorer(use_names).head
 
-    def options(self, given: dict[str, Any]) -> Options:
+    def report(self) -> dict[str, Any]:
+        """How well the task does, on its tests or else on its left-out examples, as JSON values."""
+        head = self.head(self.use_names)
+        found = report.of_examples(self.backbone, head, self._labels, self._outvoted)
+        if len(self._tests) < report.MIN_TESTS:
+            return report.with_too_few_tests(found, len(self._tests))
+        options, notes = self.options({"top_k": 1, "explain": False}), []
+        if report.has_several_labels(own for own in self._tests.values() if own):
+            options = options.model_copy(update={"multi_label": True, "precision": None})
+        elif len(self._labels) == 1 and not options.multi_label:
+            options = options.model_copy(update={"abstain": True})
+        try:
+            self._min_score(options)
+        except InputError as error:
+            options = options.model_copy(update={"precision": None})
+            notes.append(f"The figures are without the task's own {error}")
+        answers = [it.prediction for it in self.predict(list(self._tests), options)]
+        caught = {label for label, it in zip(self._labels, self.catch_all, strict=True) if it}
+        return report.of_tests(self.backbone, self._tests, answers, caught, options, found, notes)
+
+    def options(self, given: Mapping[str, Any]) -> Options:
         """A caller's keywords, checked. By default, `use_names` is as the task was prepared."""
-        prepared = {"use_names": self.use_names} if given.get("use_names") is None else {}
-        return Options.of(given | prepared)
+        return Options.of(overridden({**self.defaults, "use_names": self.use_names}, given))
 
     def predict(
         self, texts: Sequence[Text], options: Options, among: Collection[str] = ()
@@ -126,15 +139,7 @@ class PreparedTask:
                 "labels",
                 "one label leaves no choice. Add another, or set `multi_label` to score it.",
             )
-        min_score = options.min_score or 0.0
-        if options.precision is not None:
-            if options.multi_label:
-                problem = "it is for one label a text. With `multi_label`, raise `threshold`."
-                raise InputError("precision", problem)
-            head = self.head(options.use_names)
-            min_score = max(min_score, report.min_score_for(options.precision, head.sample))
-            if head.folds.trained[head.sample.rows].any():
-                warnings.warn(_OPTIMISTIC, BackmodelWarning, stacklevel=1)
+        min_score = self._min_score(options)
         return [
             scored
             for batch in self.batches(texts, options, ways)
@@ -148,36 +153,51 @@ class PreparedTask:
         if options.clean and not self._cleaner:
             remedy = "Prepare it with `clean`, or serve it with --clean."
             raise InputError("clean", f"this task's examples were not cleaned. {remedy}")
-        head = self.head(options.use_names)
+        score = self._scorer(options.use_names)
         for start in range(0, len(texts), BATCH):
-            batch = texts[start : start + BATCH]
-            cleaned = list(map(self._cleaner, cancellable(batch))) if self._cleaner else batch
-            yield self._score(head, cleaned, options, among)
-
-    def head(self, use_names: bool, earlier: Head | None = None) -> Head:
-        """The head with or without names. Each is fitted when first asked for."""
-        if use_names not in self._heads:
-            rows = self._chosen(use_names)
-            items = [self._items[row] for row in rows]
-            supports = Supports(items, [self._encodings[row] for row in rows])
-            trained = _trained_on(self.backbone, items)
-            self._heads[use_names] = Head(
-                self.backbone, supports, self._labels, self.catch_all, trained, earlier
-            )
-        return self._heads[use_names]
+            batch = self._cleaned(texts[start : start + BATCH])
+            yield score(batch, multi_label=options.multi_label, among=among)
 
     def without_texts(self) -> Self:
-        """A copy that gives the same scores, and holds no example's text or tokens."""
-        _ = self._answers, self._wording, self._spelling, self.head(self.use_names).sample
-        bare = copy.deepcopy(
-            self, {id(it): it for it in (self._cache, self.backbone, self.backbone.tokenizer)}
-        )
-        head = bare.head(self.use_names)
-        bare._heads = {self.use_names: head}
-        bare._items = head.supports.items = []
-        bare._encodings = head.supports.encodings = []
-        bare._outvoted = []
+        """A copy that gives the same answers, and holds no text or tokens of any row."""
+        self._curve(self.use_names)
+        shared = self._cache, self.backbone, self.backbone.tokenizer
+        bare = copy.deepcopy(self, {id(each): each for each in shared})
+        bare._scorers = {self.use_names: bare._scorer(self.use_names)}
+        bare._scorers[self.use_names].forget_texts()
+        bare._scorers[self.use_names].head.sample = None
+        bare._items, bare._encodings, bare._outvoted, bare._tests = [], [], [], {}
+        bare._learned, bare._traffic = [], []
         return bare
+
+    def _cleaned(self, texts: Sequence[Text]) -> list[Text]:
+        return list(map(self._cleaner, cancellable(texts))) if self._cleaner else list(texts)
+
+    def _scorer(self, use_names: bool, earlier: Head | None = None) -> Scorer:
+        """With names or without. Each is fitted when first asked for."""
+        if use_names not in self._scorers:
+            rows = self._chosen(use_names)
+            supports = Supports(
+                [self._items[row] for row in rows],
+                [self._encodings[row] for row in rows],
+                self._unlabelled,
+            )
+            head = Head(self.backbone, supports, self._labels, self.catch_all, earlier)
+            if len(self._tests) >= report.MIN_TESTS:
+                texts, truth = self._test_sample()
+                texts = self._cleaned(texts)
+                head.calibrate(head(texts, self._cache.queries(texts)), truth)
+            self._scorers[use_names] = Scorer(self._cache, head)
+        return self._scorers[use_names]
+
+    def _test_sample(self) -> tuple[list[Text], Flags]:
+        """Some tests, and the labels that are right for each. For one with none, a catch-all is."""
+        texts = list(self._tests)[:SAMPLE]
+        places = {label: way for way, label in enumerate(self._labels)}
+        truth = np.zeros((len(texts), len(places)), np.bool_)
+        for row, text in enumerate(texts):
+            truth[row, [places[label] for label in self._tests[text]] or self.catch_all] = True
+        return texts, truth
 
     def _chosen(self, use_names: bool) -> list[int]:
         """The supports with or without names. Raises if that leaves a class with nothing."""
@@ -202,75 +222,42 @@ class PreparedTask:
             raise InputError("labels", f"the task has no label {label[:80]!r}. {hint}")
         return [way for way, label in enumerate(self._labels) if label in wanted]
 
-    def _score(
-        self, head: Head, texts: Sequence[Text], options: Options, among: Sequence[int]
-    ) -> Batch:
-        given, texts = texts, texts if self.backbone.method else list(map(self._spelling, texts))
-        encodings = self._cache.queries(texts)
-        terms = head(texts, encodings)
-        outputs = head.outputs(terms)
-        unread = np.array([each.is_unreadable for each in encodings])
-        if unread.any() and self.backbone not in _warned:
-            _warned.add(self.backbone)
-            warnings.warn(_UNREADABLE, BackmodelWarning, stacklevel=1)
-        if not self.backbone.method:
-            self._look_past_greetings(head, texts, outputs)
-        # A relatedness network learned from whole texts' tags.
-        if options.multi_label and self.backbone.facts.reads_examples:
-            self._read_clauses(head, texts, encodings, outputs)
-        ways = np.array(among, np.int64) if among else np.arange(len(self._labels))
-        if among:
-            outputs = _limited(outputs, ways, self.catch_all)
+    def _min_score(self, options: Options) -> float:
+        if options.precision is None:
+            return options.min_score or 0.0
+        if options.multi_label:
+            problem = "it is for one label a text. With `multi_label`, raise `threshold`."
+            raise InputError("precision", problem)
+        curve, is_optimistic = self._curve(options.use_names)
+        min_score = max(options.min_score or 0.0, curve.min_score(options.precision))
+        if is_optimistic:
+            warnings.warn(_OPTIMISTIC, BackmodelWarning, stacklevel=1)
+        return min_score
 
-        # An example gets its own labels, and any other text that nothing can read a catch-all.
-        blank = unread & (terms.overlap < MIN_OVERLAP)
-        known, is_example = blank[:, None] & self.catch_all, np.zeros(len(texts), np.bool_)
-        for row, text in enumerate(given):
-            if (own := self._answer(text)) is not None:
-                known[row], is_example[row], blank[row] = self.catch_all * (not own), True, not own
-                known[row, own] = True
-        known = known[:, ways]
-        if (settled := known.any(1) | blank).any():
-            for logits in outputs:
-                squeezed = np.tanh(logits[settled] / CERTAIN)  # Each side keeps its order.
-                logits[settled] = squeezed + np.where(known[settled], CERTAIN, -CERTAIN)
-        scores = sigmoid(outputs.binary) if options.multi_label else softmax(outputs.softmax)
-        fits = sigmoid(outputs.fit.max(1))
-        return Batch(texts, encodings, ways, scores, fits, is_example, blank & ~known.any(1))
+    def _curve(self, use_names: bool) -> tuple[Curve, bool]:
+        """What `precision` goes by, and whether that is likely to flatter."""
 
-    def _look_past_greetings(self, head: Head, texts: Sequence[Text], outputs: Outputs) -> None:
-        """Where a text's own words fit a label, they decide, and not those of an example."""
-        found = {
-            row: own for row, text in enumerate(texts) if (own := self._wording.own_words(text))
-        }
-        if found:
-            again = self._outputs(head, list(found.values()))
-            fits = again.fit[:, ~self.catch_all].max(1) > self._abstain_logit
-            for whole, part in zip(outputs, again, strict=True):
-                whole[np.array(list(found))[fits]] = part[fits]
+        def scores(texts: Sequence[Text]) -> Doubles:
+            batches = self.batches(texts, Options(use_names=use_names))
+            return np.concatenate([np.empty((0, len(self._labels))), *(b.scores for b in batches)])
 
-    def _read_clauses(
-        self, head: Head, texts: Sequence[Text], encodings: Sequence[Encoding], outputs: Outputs
-    ) -> None:
-        """Give each label its best score in the text or in any clause, since two subjects in one
-        vector weaken each other. A clause about nothing earns no label, not even a catch-all."""
-        found = [
-            (row, clause)
-            for row, text in enumerate(cancellable(texts))
-            if len(encodings[row].pooled) == 1  # Windows already keep a long text's subjects apart.
-            for clause in subjects(text)
-        ]
-        if found:
-            rows, clauses = zip(*found, strict=True)
-            _, binary, fit = self._outputs(head, clauses)
-            if not self.backbone.method:
-                binary = np.minimum(binary, fit - self._abstain_logit)
-                binary -= constants.CONSTANTS.clause_doubt
-            np.maximum.at(outputs.binary, list(rows), np.where(self.catch_all, -np.inf, binary))
-            np.maximum.at(outputs.fit, list(rows), fit)
-
-    def _outputs(self, head: Head, texts: Sequence[Text]) -> Outputs:
-        return head.outputs(head(texts, self._cache.queries(texts)))
+        if use_names not in self._curves:
+            if len(self._tests) >= report.MIN_TESTS:
+                texts, truth = self._test_sample()
+                found = scores(texts)
+                right = truth[np.arange(len(texts)), found.argmax(1)]
+                self._curves[use_names] = Curve.of_tests(found.max(1), right), False
+            else:
+                head = self.head(use_names)
+                graded = report.grade(
+                    head, head.sample or head.left_out(SAMPLE, only_measured=True)
+                )
+                curve = Curve.of_examples(
+                    graded.scores, graded.right, scores(self._traffic[:SAMPLE]).max(1)
+                )
+                flattered = head.folds.trained | head.supports.taught
+                self._curves[use_names] = curve, bool(flattered[graded.rows].any())
+        return self._curves[use_names]
 
     def _decide(self, batch: Batch, options: Options, min_score: float) -> Iterator[Scored]:
         labels, min_fit = self._labels, options.abstain_threshold
@@ -301,82 +288,7 @@ class PreparedTask:
                 truncated=encoding.truncated,
                 evidence=evidence,
                 unreadable=encoding.is_unreadable,
+                min_score=None if options.precision is None else min_score,
             )
             is_unsure = misfit or self.catch_all[ways[0]] or not chosen or scores[0] < SURE
             yield Scored(prediction, fit, bool(is_unsure))
-
-    def _answer(self, text: Text) -> list[int] | None:
-        """The classes of which `text` is an example: as it is, or else in any case and spacing."""
-        if not (alike := self._answers.get(_digest(text, plain(text.text)))):
-            return None
-        exact = _digest(text, text.text)
-        same = [each for each in alike if each[0] == exact]
-        return [way for _, ways in same or alike for way in ways]
-
-    @cached_property
-    def _answers(self) -> dict[bytes, list[tuple[bytes, list[int]]]]:
-        answers, places = defaultdict(list), {it: way for way, it in enumerate(self._labels)}
-        for text, kind, labels, _ in self._items:
-            if kind == Kind.EXAMPLE:
-                own = _digest(text, text.text), [places[label] for label in labels]
-                answers[_digest(text, plain(text.text))].append(own)
-        return dict(answers)
-
-    @cached_property
-    def _spelling(self) -> Spelling:
-        return Spelling(self.backbone.tokenizer, (item.text for item in self._items))
-
-    @cached_property
-    def _wording(self) -> Wording:
-        return Wording(item.text for item in self._items if item.kind == Kind.EXAMPLE)
-
-    @cached_property
-    def _abstain_logit(self) -> float:
-        return logit(self.backbone.facts.calibration.abstain_threshold)
-
-
-def _described(
-    backbone: Backbone, examples: Sequence[Example], labels: Sequence[Label]
-) -> list[Label]:
-    """Every label, sorted. Catch-alls need another label to catch from."""
-    named = {label for _, label in examples} - {NO_LABEL}
-    described = {name: Label(name) for name in named} | {it.name: it for it in labels}
-    if not described:
-        raise InputError("labels", "there are no classes. Give examples, labels or both.")
-    if examples and not backbone.facts.reads_examples:
-        raise InputError(
-            "examples",
-            f"this model is {backbone.facts.described['settings']['method']}, which is zero-shot "
-            "only. Give it labels and no examples, or use a model of another method.",
-        )
-    found = [described[name] for name in sorted(described)]
-    return (
-        [it._replace(catch_all=False) for it in found] if all(map(is_catch_all, found)) else found
-    )
-
-
-def _trained_on(backbone: Backbone, items: Sequence[Support]) -> Flags:
-    """The examples that the encoder trained on. With no record, all those of its classes."""
-    drawn = backbone.facts.trained_texts
-    if drawn is None:
-        seen = set(map(folded, backbone.facts.described["training"]["training_classes"]))
-        found = [not seen.isdisjoint(map(folded, item.labels)) for item in items]
-    elif drawn:
-        found = [not drawn.isdisjoint(map(text_hash, {it.given, it.text})) for it in items]
-    else:
-        return np.zeros(len(items), np.bool_)
-    return np.logical_and(found, [item.kind == Kind.EXAMPLE for item in items])
-
-
-def _digest(text: Text, words: str) -> bytes:
-    spans = repr(text[1:]) if text.head else ""
-    return hashlib.blake2s((words + spans).encode(), digest_size=12).digest()
-
-
-def _limited(outputs: Outputs, ways: Indices, catch_all: Flags) -> Outputs:
-    """The columns of `ways`. A catch-all among them takes what the other classes would have."""
-    kept = []
-    for logits in outputs:
-        rest = np.logaddexp.reduce(np.delete(logits, ways, 1), 1, keepdims=True)
-        kept.append(np.where(catch_all, np.logaddexp(logits, rest), logits)[:, ways])
-    return Outputs(*kept)

@@ -52,6 +52,7 @@ class Ridge(Evidence):
         near, supports = queries.neighbours, self._supports
         vectors = supports.vectors[near.rows]  # [Q, M, ·]
         directions, roots = unit(vectors[..., : supports.width] - self._centre), np.sqrt(near.fade)
+        roots[supports.taught[near.rows]] *= constants.CONSTANTS.taught_worth**0.5
         gram = _remainder(directions @ directions.mT) * roots[:, None] * roots[..., None]
         gram += constants.CONSTANTS.local_penalty * np.eye(roots.shape[1], dtype=np.float32)
         shares = (

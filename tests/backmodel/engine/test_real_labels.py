@@ -19,7 +19,7 @@ EXAMPLES = [
     ("The link to reset my login does not work", "login"),
 ]
 LABELS = ["billing", "shipping", "login"]
-MATCH, THAI = "Who won the match last night", "สวัสดีครับ พัสดุของฉันอยู่ที่ไหน"
+VOLCANO, THAI = "The volcano erupted in 1883", "สวัสดีครับ พัสดุของฉันอยู่ที่ไหน"
 FOOTER = (
     "\n\nThis message and any invoice attached are confidential. Accounts Receivable, 2026."
     "\nIf you are not the addressee, delete it and tell our finance department at once."
@@ -43,7 +43,7 @@ def label(model, text, *task, **options):
     "other", ["other", "None of the above", {"name": "rest", "catch_all": True}]
 )
 def test_a_catch_all_takes_what_fits_nothing(base, examples, other):
-    texts = [MATCH, "I was billed twice", "I forgot my password"]
+    texts = [VOLCANO, "I was billed twice", "I forgot my password"]
     stray, *ordinary = base.classify(texts, examples, [*LABELS, other], explain=True)
     assert stray.label not in [*LABELS, None]
     assert stray.evidence == []
@@ -53,7 +53,7 @@ def test_a_catch_all_takes_what_fits_nothing(base, examples, other):
 
 def test_a_label_named_other_can_be_an_ordinary_one(base):
     ordinary = {"name": "other", "catch_all": False}
-    assert base.classify([MATCH], EXAMPLES, [ordinary], explain=True)[0].evidence
+    assert base.classify([VOLCANO], EXAMPLES, [ordinary], explain=True)[0].evidence
     assert not base.prepare(EXAMPLES, [ordinary]).catch_all.any()
 
 
