@@ -111,6 +111,18 @@ PreferOption = Annotated[
 ExamplesOption = Annotated[
     str | None, typer.Option(metavar="DATA", help="Labelled texts: one a class is enough.")
 ]
+TestsOption = Annotated[
+    str | None,
+    typer.Option("--tests", metavar="DATA", help="Labelled real traffic, to measure the task on."),
+]
+NoneLabelOption = Annotated[
+    str | None,
+    typer.Option("--none-label", metavar="NAME", help="The label of rows that belong to no class."),
+]
+UnlabelledOption = Annotated[
+    str | None,
+    typer.Option("--unlabelled", metavar="DATA", help="Texts of the kind that will come."),
+]
 ExamplesEncodingOption = Annotated[
     str | None, typer.Option(metavar="NAME", help="Where it differs from --encoding.")
 ]
@@ -145,13 +157,14 @@ def read_options(
     clean: bool = False,
     *,
     tasks_uri: str | None = None,
+    none_label: str | None = None,
 ) -> "ReadOptions":
     """Gather the flags that say how to read a file."""
     from backmodel.data import ReadOptions
 
     texts = tuple(text_columns or ())
     return ReadOptions(
-        texts, label_column, encoding, clean, tasks_uri, not no_header, tag_separator
+        texts, label_column, encoding, clean, tasks_uri, not no_header, tag_separator, none_label
     )
 
 

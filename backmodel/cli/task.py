@@ -10,9 +10,11 @@ import typer
 
 from backmodel.cli import options
 from backmodel.cli.options import HomeOption, JsonOption, TasksUriOption
-from backmodel.errors import DataError
+from backmodel.config import BUILT_IN_MODELS
+from backmodel.errors import DataError, SettingsError
 from backmodel.phrases import counted, listed, printable
-from backmodel.tasks.records import Address, Changes, Edit, Edited, Terms
+from backmodel.records import Label
+from backmodel.tasks.records import Address, Changes, Edit, Edited, Kind, Revision, TagMove, Terms
 
 if TYPE_CHECKING:
     from backmodel.tasks.store import TaskStore
@@ -20,6 +22,14 @@ if TYPE_CHECKING:
 task = typer.Typer(help="Store label sets, and keep every revision of them.", no_args_is_help=True)
 
 Name = Annotated[str, typer.Argument(metavar="NAME", help="The task.")]
+NameAt = Annotated[str, typer.Argument(metavar="NAME[@REVISION|@TAG]", help="The task.")]
+KindOption = Annotated[
+    Kind | None, typer.Option("--as", help="Which kind of rows. By default, examples.")
+]
+TeacherOption = Annotated[
+    str | None,
+    typer.Option(metavar="NAME", help="The examples are this model's, and not people's."),
+]
 NoteOption = Annotated[str | None, typer.Option(metavar="TEXT", help="Why, for the history.")]
 
 
@@ -27,9 +37,15 @@ NoteOption = Annotated[str | None, typer.Option(metavar="TEXT", help="Why, for t
 def import_(
     name: Name,
     data: Annotated[str, typer.Argument(metavar="DATA", help=options.DATA_HELP)],
+    kind: KindOption = None,
     replace: Annotated[
-        bool, typer.Option("--replace", help="Also remove the examples and labels that DATA lacks.")
+        bool,
+        typer.Option(
+            "--replace", help="Also remove such rows as DATA lacks, and with examples such labels."
+        ),
     ] = False,
+    none_label: options.NoneLabelOption = None,
+    teacher: TeacherOption = None,
     note: NoteOption = None,
     text_columns: options.TextColumnOption = None,
     label_column: options.LabelColumnOption = None,
@@ -41,29 +57,34 @@ def import_(
     as_json: JsonOption = False,
 ) -> None:
     """Make a task, or add to one. A text that it has already gets the labels that DATA gives it."""
-    from backmodel.data.io.export import fields_of
     from backmodel.data.label_set import read_for_import
 
+    _check_teacher(teacher, kind)
     reading = options.read_options(
-        text_columns, label_column, encoding, no_header, tag_separator, tasks_uri=tasks_uri
+        text_columns,
+        label_column,
+        encoding,
+        no_header,
+        tag_separator,
+        tasks_uri=tasks_uri,
+        none_label=none_label,
     )
-    given = read_for_import(data, reading, home)
+    given = read_for_import(data, reading, home, kind, teacher)
     for warning in given.warnings:
         typer.echo(f"Warning: {warning}", err=True)
-    store, terms = _store(tasks_uri, home), Terms(note)
-    if replace:
-        edited = store.put(name, given.examples, given.labels, terms)
-    else:
-        edit = Edit(labels=list(map(fields_of, given.labels)), add=given.examples)
-        edited = store.edit(name, edit, terms, create=True)
+    edit = given.as_edit((kind or "examples") if replace else None, teacher)
+    edited = _store(tasks_uri, home).edit(name, edit, Terms(note), create=True)
     _show(edited, as_json)
-    if edited.changes.removed and not as_json:
+    changes = edited.changes
+    if (changes.removed or changes.removed_tests or changes.removed_unlabelled) and not as_json:
         typer.echo(f"To undo it: backmodel task rollback {name} {edited.revision - 1}")
 
 
 @task.command()
 def export(
-    name: Annotated[str, typer.Argument(metavar="NAME[@REVISION]", help="The task.")],
+    name: NameAt,
+    kind: KindOption = None,
+    teacher: TeacherOption = None,
     out: Annotated[
         str | None,
         typer.Option(
@@ -74,19 +95,95 @@ def export(
     home: HomeOption = None,
     tasks_uri: TasksUriOption = None,
 ) -> None:
-    """Write a revision's examples, with a labels file beside them if its labels need one."""
+    """Write a revision's rows. Examples get a labels file beside them if their labels need one."""
     from backmodel.data.io import export as files
     from backmodel.data.io.writing import WRITERS
 
-    content = _store(tasks_uri, home).read(Address.of(name))
+    _check_teacher(teacher, kind)
+    labelled = kind != "unlabelled"
+    content = _store(tasks_uri, home).read(Address.of(name), unlabelled=not labelled)
+    if kind in ("tests", "unlabelled"):
+        rows, labels = content.rows(kind), list[Label]()
+    else:
+        rows, labels = content.examples_by(teacher), list(content.labels)
+        if others := sorted(set(content.taught.values()) - {teacher}):
+            left = f"left out the examples that {listed(others)} labelled"
+            typer.echo(f"Warning: {left}. --teacher NAME exports those.", err=True)
     if out is not None:
-        written = " and ".join(map(str, files.export(out, content.examples, content.labels)))
+        written = " and ".join(map(str, files.export(out, rows, labels, labelled=labelled)))
         typer.echo(f"Wrote revision {content.revision} to {written}.", err=True)
         return
-    WRITERS["csv"](sys.stdout.buffer, *files.as_table(content.examples))
-    if lost := len(files.beyond_rows(content.examples, content.labels)):
+    WRITERS["csv"](sys.stdout.buffer, *files.as_table(rows, labelled=labelled))
+    if lost := len(files.beyond_rows(rows, labels)):
         remedy = "To keep their descriptions, and those with no examples, give --out."
         typer.echo(f"Warning: rows cannot say all of {counted(lost, 'label')}. {remedy}", err=True)
+
+
+@task.command("set")
+def set_(
+    name: Name,
+    pairs: Annotated[
+        list[str] | None,
+        typer.Argument(metavar="[KEY=VALUE]...", help="`model`, or an option. KEY= unsets it."),
+    ] = None,
+    note: NoteOption = None,
+    home: HomeOption = None,
+    tasks_uri: TasksUriOption = None,
+    as_json: JsonOption = False,
+) -> None:
+    """Give a task its own model, and defaults for the options. With no KEY=VALUE, show them."""
+    store = _store(tasks_uri, home)
+    if pairs:
+        _show(store.edit(name, Edit(settings=dict(map(_setting, pairs))), Terms(note)), as_json)
+        return
+    settings = store.read(Address.of(name), unlabelled=False).settings
+    lines = [f"{key}={json.dumps(it, ensure_ascii=False)}" for key, it in settings.items()]
+    typer.echo(json.dumps(settings) if as_json else "\n".join(lines) or f"{name} has no settings.")
+
+
+@task.command()
+def tag(
+    name: NameAt,
+    tag: Annotated[str, typer.Argument(metavar="TAG", help="Such as prod.")],
+    remove: Annotated[bool, typer.Option("--remove", help="Take the tag away.")] = False,
+    note: NoteOption = None,
+    home: HomeOption = None,
+    tasks_uri: TasksUriOption = None,
+    as_json: JsonOption = False,
+) -> None:
+    """Make NAME@TAG stand for a revision: the newest, unless another is named."""
+    store, address = _store(tasks_uri, home), Address.of(name)
+    head = store.head(address.name)
+    revision = head.resolve(tag if remove else address.revision)
+    edited = store.edit(head.name, Edit(tags={tag: None if remove else revision}), Terms(note))
+    if as_json:
+        _show(edited, as_json)
+        return
+    typer.echo(f"{head.name}@{tag} {'is no longer' if remove else 'is'} revision {revision}.")
+    if edited.changes.tags and tag in head.tags:
+        typer.echo(f"To undo it: backmodel task tag {head.name}@{head.tags[tag]} {tag}")
+
+
+@task.command()
+def copy(
+    name: Name,
+    new_name: Annotated[
+        str | None, typer.Argument(metavar="[NEW_NAME]", help="By default, the same.")
+    ] = None,
+    to: Annotated[
+        str | None,
+        typer.Option(metavar="URI", help="Another store: postgresql://... or sqlite:///FILE."),
+    ] = None,
+    home: HomeOption = None,
+    tasks_uri: TasksUriOption = None,
+) -> None:
+    """Copy a task whole, with its history, settings and tags, to another store or another name."""
+    if not (to or new_name):
+        raise SettingsError("Say where the copy goes: give it a new name, or a store with --to.")
+    target = _store(to or tasks_uri, home)
+    head = _store(tasks_uri, home).copy(name, target, new_name or name)
+    revisions = counted(head.revision, "revision")
+    typer.echo(f"Copied {name} and its {revisions} to {head.name} in {target.database.name}.")
 
 
 @task.command("list")
@@ -100,9 +197,12 @@ def list_(
     elif not heads:
         typer.echo("There are no tasks. Make one with: backmodel task import NAME DATA")
     else:
-        typer.echo(f"{'revision':>8}  {'labels':>6}  {'examples':>8}  task")
+        sizes = ("revision", "labels", "examples", "tests", "unlabelled")
+        typer.echo("  ".join([*sizes, "task"]))
         for it in heads:
-            typer.echo(f"{it.revision:>8}  {it.labels:>6,}  {it.examples:>8,}  {it.name}")
+            cells = [f"{getattr(it, size):>{len(size)},}" for size in sizes]
+            tags = [f"@{tag}={revision}" for tag, revision in sorted(it.tags.items())]
+            typer.echo("  ".join([*cells, it.name, *tags]))
 
 
 @task.command()
@@ -112,27 +212,38 @@ def history(
     tasks_uri: TasksUriOption = None,
     as_json: JsonOption = False,
 ) -> None:
-    """Show a task's revisions, the newest first."""
-    revisions = _store(tasks_uri, home).history(name)
+    """Show a task's revisions and the moves of its tags, the newest first."""
+    store = _store(tasks_uri, home)
+    entries: list[Revision | TagMove] = [*store.history(name)]
+    for move in reversed(
+        store.tag_moves(name)
+    ):  # Clocks may differ, so revisions keep their order.
+        place = next((n for n, it in enumerate(entries) if it.time <= move.time), len(entries))
+        entries.insert(place, move)
     if as_json:
-        typer.echo(json.dumps([asdict(it) | {"time": it.time.isoformat()} for it in revisions]))
+        typer.echo(json.dumps([asdict(it) | {"time": it.time.isoformat()} for it in entries]))
         return
-    for it in revisions:
+    for it in entries:
         note = f" ({printable(it.note)})" if it.note else ""
-        typer.echo(f"{it.revision:>6}  {it.time:%Y-%m-%d %H:%M} UTC  {it.changes}{note}")
+        if isinstance(it, TagMove):
+            number, changes = "", Changes(tags={it.tag: it.revision})
+        else:
+            number, changes = str(it.revision), it.changes
+        typer.echo(f"{number:>6}  {it.time:%Y-%m-%d %H:%M} UTC  {changes}{note}")
 
 
 @task.command()
 def rollback(
     name: Name,
-    revision: Annotated[int, typer.Argument(metavar="REVISION", help="The one to go back to.")],
+    revision: Annotated[str, typer.Argument(metavar="REVISION|TAG", help="The one to go back to.")],
     note: NoteOption = None,
     home: HomeOption = None,
     tasks_uri: TasksUriOption = None,
     as_json: JsonOption = False,
 ) -> None:
     """Make a new revision with the content of an earlier one."""
-    _show(_store(tasks_uri, home).roll_back(name, revision, Terms(note)), as_json)
+    number_or_tag = int(revision) if revision.isdecimal() else revision
+    _show(_store(tasks_uri, home).roll_back(name, number_or_tag, Terms(note)), as_json)
 
 
 @task.command()
@@ -182,6 +293,23 @@ def delete(
     typer.echo(f"Deleted {name} and its {revisions}.")
 
 
+def _check_teacher(teacher: str | None, kind: Kind | None) -> None:
+    if teacher and kind in ("tests", "unlabelled"):
+        raise SettingsError("--teacher is for examples: only people's labels count as tests.")
+
+
+def _setting(pair: str) -> tuple[str, str | None]:
+    key, equals, value = pair.partition("=")
+    if not equals:
+        raise SettingsError(f"{pair!r} is no KEY=VALUE. Write it as in precision=0.9.")
+    if key == "model" and value and value not in BUILT_IN_MODELS and ":/" not in value:
+        if not (folder := Path(value).expanduser().absolute()).is_dir():
+            remedy = "Give a checkpoint's folder, an address such as models:/back/3, or base."
+            raise SettingsError(f"There is no model at {value!r}. {remedy}")
+        value = str(folder)  # Others will open it from elsewhere.
+    return key.replace("-", "_"), value or None
+
+
 def _store(uri: str | None, home: Path | None) -> "TaskStore":
     from backmodel.tasks.store import TaskStore
 
@@ -193,5 +321,5 @@ def _show(edited: Edited, as_json: bool, **more: object) -> None:
     if as_json:
         typer.echo(json.dumps(edited._asdict() | {"changes": asdict(changes)} | more))
     else:
-        verb = "is at" if changes == Changes() else "is now at"
+        verb = "is at" if changes == Changes(skipped=changes.skipped) else "is now at"
         typer.echo(f"{name} {verb} revision {revision}: {changes}.")

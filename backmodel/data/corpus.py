@@ -21,6 +21,7 @@ class Corpus:
             empty string for a row in no part, and None when no row is in one.
         described: The labels that a file beside the source says anything of, with rows or not.
         is_task: Whether all that are `described` are classes, as a stored task's labels are.
+        without_label: Texts that belong to no class. They are not rows, so nothing trains on them.
         warnings: What a user should know about these rows, one sentence or two each.
     """
 
@@ -33,6 +34,7 @@ class Corpus:
     warnings: tuple[str, ...] = ()
     described: Mapping[str, Label] = field(default_factory=dict, repr=False)
     is_task: bool = False
+    without_label: Sequence[Text] = field(default=(), repr=False)
 
     def __len__(self) -> int:
         return len(self.texts)

@@ -13,6 +13,8 @@ from backmodel.errors import DataError
 from backmodel.home import resolve_home
 
 EXAMPLE = "example"
+EXAMPLE_TESTS = Path(__file__).with_name("example_tests.csv")
+EXAMPLE_UNLABELLED = Path(__file__).with_name("example_unlabelled.txt")
 
 _TIMEOUT_SECONDS = 30
 

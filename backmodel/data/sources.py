@@ -10,14 +10,14 @@ from backmodel.data.audit import doubts
 from backmodel.data.bao import bao_classes
 from backmodel.data.corpus import Corpus
 from backmodel.data.io.cells import label_of, labels_of, split_named, text_of
-from backmodel.data.io.columns import Columns, ReadOptions, find_columns
+from backmodel.data.io.columns import NO_LABEL_MARK, Columns, ReadOptions, find_columns
 from backmodel.data.io.descriptions import is_about_labels, labels_beside
 from backmodel.data.io.files import File
 from backmodel.data.io.formats import READERS, open_table
 from backmodel.data.io.formats.dialogflow import is_phrases
 from backmodel.data.io.table import Place, Table
 from backmodel.errors import DataError
-from backmodel.phrases import counted, listed
+from backmodel.phrases import counted, listed, tidy
 from backmodel.records import Label, Text
 
 
@@ -39,7 +39,7 @@ def read_source(
     """The corpus's warnings account for all that was left out. It has at least one row.
 
     `keep_numbers` leaves a benchmark's classes unnamed, for a caller who is answered in its labels.
-    Such a caller may also get a stored task that has only names.
+    Such a caller may also get no rows: a stored task of names, or texts that are all of no class.
     """
     if stored.is_task(source):
         name, corpus = stored.read_task(str(source), options.tasks_uri, home)
@@ -47,7 +47,7 @@ def read_source(
             raise DataError(f"{name} has no examples. Add some with `backmodel task import`.")
         return Source(corpus, [])
     if named.is_named(source):
-        name, options = str(source), ReadOptions()
+        name, options = str(source), ReadOptions(none_label=options.none_label)
         files = [File.at(path) for path in named.fetch(name, home)]
     else:
         file = File.at(source)
@@ -61,7 +61,7 @@ def read_source(
     rows = _Rows(keep_numbers)
     for file in files:
         rows.read(file, options, partition=split_named(file.stem) if len(files) > 1 else None)
-    if not rows.texts:
+    if not (rows.texts or (keep_numbers and rows.without_label)):
         raise DataError(" ".join([f"{name} has no row with a text and a label.", *rows.warnings]))
     return Source(rows.corpus(name), rows.tables)
 
@@ -83,6 +83,7 @@ class _Rows:
     keep_numbers: bool
     texts: list[Text] = field(default_factory=list)
     labels: list[str] = field(default_factory=list)
+    without_label: list[Text] = field(default_factory=list)
     splits: list[str] = field(default_factory=list)
     partitions: list[str] = field(default_factory=list)
     described: dict[str, Label] = field(default_factory=dict)
@@ -101,10 +102,16 @@ class _Rows:
 
         lacking: dict[str, list[Place]] = {"text": [], "label": []}
         tagged: list[Place] = []
-        for place, text, labels, split, part in _values(table, columns):
-            if not (text.text and labels):
+        empty: list[Place] = []
+        none = {NO_LABEL_MARK, tidy(options.none_label or NO_LABEL_MARK)}
+        for place, text, given, split, part in _values(table, columns):
+            if not text.text or given is None:
                 lacking["label" if text.text else "text"].append(place)
                 continue
+            if not given:
+                empty.append(place)
+            if not (labels := [it for it in given if none.isdisjoint([it, name_of(it)])]):
+                self.without_label.append(text)
             if len(labels) > 1:
                 tagged.append(place)
             for label in labels:
@@ -112,6 +119,9 @@ class _Rows:
                 self.labels.append(name_of(label))
                 self.splits.append(part_of(split))
                 self.partitions.append(part_of(part) or partition or "")
+        if empty and len(self.labels) == first:  # Nobody has labelled this file yet.
+            del self.without_label[-len(empty) :]
+            lacking["label"], empty = [*lacking["label"], *empty], []
         if beside is None and not (columns.split or self.keep_numbers):
             self._name_bao_classes(file, table, first)
 
@@ -127,6 +137,11 @@ class _Rows:
             if places
         ]
         self.warnings += doubts(table, columns, set(self.labels[first:]), options)
+        if empty:
+            self.warnings.append(
+                f"{table.name}: read {counted(len(empty), 'row')} with an empty list of labels as "
+                f"belonging to none ({table.unit} {listed(empty)}). Training passes over them."
+            )
         if tagged:
             self.warnings.append(
                 f"{table.name}: read {counted(len(tagged), 'row')} with several labels as one row "
@@ -169,17 +184,21 @@ class _Rows:
             origins=origins,
             partitions=partitions if any(partitions) else None,
             warnings=tuple(warnings),
+            without_label=self.without_label,
         )
 
 
-def _values(table: Table, columns: Columns) -> Iterator[tuple[Place, Text, list[str], str, str]]:
-    """Each row's place, text, labels, split and partition. What a row lacks is blank."""
+def _values(
+    table: Table, columns: Columns
+) -> Iterator[tuple[Place, Text, list[str] | None, str, str]]:
+    """Each row's place, text, labels, split and partition. What a row lacks is blank, or None."""
     for place, cells in table.rows():
         try:
+            cell = cells.get(columns.label) if columns.label else None
             yield (
                 place,
                 text_of(cells, columns),
-                labels_of(cells.get(columns.label)) if columns.label else [],
+                [] if cell == [] else labels_of(cell) or None,
                 label_of(cells.get(columns.split)) if columns.split else "",
                 label_of(cells.get(columns.partition)) if columns.partition else "",
             )

@@ -53,7 +53,7 @@ def locate(uri: str | None, home: str | Path | None) -> sa.URL:
     if url.drivername in ("postgres", "postgresql", "postgresql+psycopg2"):
         return url.set(drivername="postgresql+psycopg2")
     raise SettingsError(
-        f"--tasks-uri or {URI_VARIABLE} names no database that tasks can be kept in. Write "
+        f"--tasks-uri, --to or {URI_VARIABLE} names no database that can keep tasks. Write "
         "postgresql://USER@HOST:PORT/DATABASE or sqlite:///FILE."
     )
 

@@ -100,8 +100,17 @@ class Content:
     unlabelled_by_id: Mapping[int, Text] = field(repr=False)
 
     @property
+    def address(self) -> str:
+        """As a source of data, which no later edit or move of a tag changes."""
+        return f"{PREFIX}{self.head.name}@{self.revision}"
+
+    @property
     def unlabelled(self) -> list[Text]:
         return list(self.unlabelled_by_id.values())
+
+    def examples_by(self, teacher: str | None) -> list[Example]:
+        """With None, people's."""
+        return [it for it in self.examples if self.taught.get(it.text) == teacher]
 
     def rows(self, kind: Kind) -> Sequence[Example]:
         if kind == "unlabelled":

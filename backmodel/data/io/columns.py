@@ -12,6 +12,7 @@ from backmodel.errors import DataError, SettingsError
 from backmodel.phrases import folded, listed
 
 SPAN_COLUMNS = ("head_start", "head_end", "tail_start", "tail_end")
+NO_LABEL_MARK = "[no label]"  # in an export. A blank cell is one that nobody has filled in.
 
 
 class ColumnError(DataError):
@@ -35,6 +36,7 @@ class ReadOptions:
         header: Whether a CSV file or a sheet names its columns. If not, they go by their numbers,
             and by default the first is the text and the second is the label.
         tag_separator: What joins several labels in one cell.
+        none_label: What marks a row that belongs to no class, as `NO_LABEL_MARK` always does.
         numbered: Whether numbered classes stay so, even if the file also has their names.
     """
 
@@ -45,6 +47,7 @@ class ReadOptions:
     tasks_uri: str | None = field(default=None, repr=False)
     header: bool = True
     tag_separator: str | None = None
+    none_label: str | None = None
     numbered: bool = False
 
     def __post_init__(self) -> None:

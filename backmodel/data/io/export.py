@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pyarrow as pa
 
-from backmodel.data.io.columns import SPAN_COLUMNS
+from backmodel.data.io.columns import NO_LABEL_MARK, SPAN_COLUMNS
 from backmodel.data.io.descriptions import label_files
 from backmodel.data.io.files import File
 from backmodel.data.io.table import Cells
@@ -14,12 +14,21 @@ from backmodel.data.io.writing import check_destination, whole_file, write_file
 from backmodel.records import Example, Label
 
 
-def as_table(examples: Sequence[Example]) -> tuple[pa.Schema, list[Cells]]:
+def as_table(
+    examples: Sequence[Example], *, labelled: bool = True
+) -> tuple[pa.Schema, list[Cells]]:
     """An example with several labels is a row for each."""
     spans = SPAN_COLUMNS if any(text.head for text, _ in examples) else ()
     types = {"text": pa.string(), "label": pa.string()} | dict.fromkeys(spans, pa.int64())
-    rows = ((text.text, label, *(text.head or ()), *(text.tail or ())) for text, label in examples)
-    return pa.schema(types), [dict(zip(types, row, strict=False)) for row in rows]
+    rows = (
+        (text.text, label or NO_LABEL_MARK, *(text.head or ()), *(text.tail or ()))
+        for text, label in examples
+    )
+    kept = {name: type_ for name, type_ in types.items() if labelled or name != "label"}
+    cells: list[Cells] = [
+        {k: v for k, v in zip(types, row, strict=False) if k in kept} for row in rows
+    ]
+    return pa.schema(kept), cells
 
 
 def beyond_rows(examples: Sequence[Example], labels: Sequence[Label]) -> dict[str, object]:
@@ -33,11 +42,13 @@ def fields_of(label: Label, but: str = "") -> dict[str, object]:
     return {k: v for k, v in label._asdict().items() if v not in (None, ()) and k != but}
 
 
-def export(out: str, examples: Sequence[Example], labels: Sequence[Label]) -> list[Path]:
+def export(
+    out: str, examples: Sequence[Example], labels: Sequence[Label], *, labelled: bool = True
+) -> list[Path]:
     """Write the rows, and a labels file beside them if they need one or have one from before."""
     check_destination(out, len(examples))
     path = Path(out).expanduser()
-    write_file(path, *as_table(examples))
+    write_file(path, *as_table(examples, labelled=labelled))
     beside = path.with_name(label_files(File.at(path))[0].location.name)
     if not ((described := beyond_rows(examples, labels)) or beside.exists()):
         return [path]

@@ -1,7 +1,7 @@
 """A file of texts to classify, which may be larger than memory."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any, Self
 
@@ -57,6 +57,13 @@ class Unlabelled:
                 batch, characters = [], 0
         if batch:
             yield batch
+
+
+def texts_in(file: File, options: ReadOptions) -> tuple[list[Text], Sequence[str]]:
+    """Those that are not blank, and what was in the file and is not among them."""
+    table = open_table(file, options, labelled=False)
+    columns = find_columns(table, options, labelled=False)
+    return [text for _, text in _with_texts(table, columns) if text.text], table.notes
 
 
 def _with_texts(table: Table, columns: Columns) -> Iterator[tuple[Cells, Text]]:

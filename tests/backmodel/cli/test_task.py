@@ -5,8 +5,8 @@ from pathlib import Path
 
 import pytest
 
-from backmodel.records import Example, Label, Text
-from backmodel.tasks.records import Address
+from backmodel.records import NO_LABEL, Example, Label, Text
+from backmodel.tasks.records import KINDS, Address
 from backmodel.tasks.store import TaskStore
 
 TICKETS = "text,label\nmy billings,billing\nbillinger,billing\nthe shippings,shipping\n"
@@ -146,3 +146,75 @@ def test_mistakes_get_one_line(backmodel, task, args, problem):
     status, _, err = backmodel(*args)
     assert (status, err.count("\n")) == (1, 1)
     assert problem in err
+
+
+@pytest.mark.parametrize("format", ["csv", "jsonl", "parquet", "xlsx"])
+def test_each_kind_of_row_comes_back_from_its_export(task, format):
+    Path("tags.jsonl").write_text(
+        '{"text": "a", "labels": ["billing"]}\n{"text": "b", "labels": []}'
+    )
+    Path("traffic.csv").write_text("text,label\nbillinger,billing\na joke,oos\nnot filled in,\n")
+    Path("inbox.txt").write_text("one\n\ntwo\na joke\n")
+    task("import", "t", "tags.jsonl")
+    out = task("import", "t", "traffic.csv", "--as", "tests", "--none-label", "oos")
+    assert "removed 1 example; added 2 tests" in out
+    out = task("import", "t", "inbox.txt", "--as", "unlabelled")
+    assert "added 2 unlabelled texts; skipped 1 text" in out
+
+    for kind in KINDS:
+        task("export", "t", "--as", kind, "--out", f"{kind}.{format}")
+        task("import", "again", f"{kind}.{format}", "--as", kind)
+    first, again = (TaskStore().read(Address(name)) for name in ("t", "again"))
+    assert Example(Text("b"), NO_LABEL) in first.examples
+    assert first.tests == [(Text("billinger"), "billing"), (Text("a joke"), NO_LABEL)]
+    assert [again.rows(kind) for kind in KINDS] == [first.rows(kind) for kind in KINDS]
+
+    Path("inbox.txt").write_text("two\n")
+    out = task("import", "t", "inbox.txt", "--as", "unlabelled", "--replace")
+    assert "revision 5: removed 1 unlabelled text.\n" in out
+
+
+def test_a_teachers_labels_do_not_become_peoples_through_a_file(task, backmodel):
+    Path("guessed.csv").write_text("text,label\nbillinger,shipping\nnew,billing\n")
+    assert "added 1 example from llm" in task("import", "t", "guessed.csv", "--teacher", "llm")
+    _, out, err = backmodel("task", "export", "t")
+    assert (out.splitlines(), "--teacher" in err) == (TICKETS.splitlines(), True)
+    assert task("export", "t", "--teacher", "llm").splitlines() == ["text,label", "new,billing"]
+    assert "added 3 examples" in task("import", "other", "task:t")
+
+
+def test_settings_tags_and_a_copy(task, backmodel, tmp_path):
+    Path("mine").mkdir()
+    task("set", "t", "precision=0.9", "top-k=2", "model=mine")
+    assert task("tag", "t", "prod", "--note", "Live") == "t@prod is revision 2.\n"
+    assert "unset top_k" in task("set", "t", "top_k=")
+    assert "To undo it: backmodel task tag t@2 prod" in task("tag", "t@1", "prod")
+    lines = [line.partition("UTC  ")[2] for line in task("history", "t").splitlines()]
+    assert lines[:3] == [
+        "tagged revision 1 as 'prod'",
+        "unset top_k",
+        "tagged revision 2 as 'prod' (Live)",
+    ]
+    assert task("list").splitlines()[1].endswith("t  @prod=1")
+
+    task("copy", "t", "--to", "sqlite:///other.db")
+    settings = json.loads(task("set", "t", "--json", "--tasks-uri", "sqlite:///other.db"))
+    assert settings == {"model": str(tmp_path / "mine"), "precision": 0.9}
+    assert "rolled back to revision 1" in task("rollback", "t", "prod")
+    task("tag", "t", "prod", "--remove")
+    for args, problem in [
+        (("export", "t@prod"), "no tag 'prod'"),
+        (("set", "t", "precision"), "KEY=VALUE"),
+        (("set", "t", "model=bsae"), "no model at 'bsae'"),
+        (("copy", "t"), "--to"),
+    ]:
+        status, _, err = backmodel("task", *args)
+        assert (status, problem in err) == (1, True)
+
+
+def test_the_bundled_task_comes_with_tests_and_unlabelled_texts(task):
+    changes = json.loads(task("import", "e", "example", "--json"))["changes"]
+    counts = [changes[it] for it in ("added", "added_tests", "added_unlabelled", "skipped")]
+    assert counts == [960, 128, 169, 0]
+    stored = TaskStore().read(Address("e"))
+    assert {it.label for it in stored.tests} == {NO_LABEL, *(it.name for it in stored.labels)}

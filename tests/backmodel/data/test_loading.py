@@ -3,8 +3,10 @@ from collections import Counter
 
 import pytest
 
-from backmodel.data import load_corpus
+from backmodel.data import ReadOptions, load_corpus
+from backmodel.data.label_set import read_label_set
 from backmodel.errors import DataError
+from backmodel.records import NO_LABEL
 from tests.backmodel.data.samples import ROWS, save, write
 
 
@@ -135,4 +137,32 @@ def test_a_row_with_several_tags_counts_for_each(tmp_path):
     corpus = load_corpus(path)
     assert [(each.text.text, each.label) for each in corpus.examples()] == [("a", "x"), ("a", "y")]
     assert warned(corpus, "1 row with several labels")
-    assert warned(corpus, "skipped 1 row with no label")
+    assert warned(corpus, "1 row with an empty list of labels")
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "is_example"),
+    [
+        ("a.jsonl", '{"text": "a", "label": ["x"]}\n{"text": "b", "label": []}', True),
+        ("a.jsonl", '{"text": "a", "label": ["x"]}\n{"text": "b", "label": null}', False),
+        ("a.csv", "text,label\na,['x']\nb,[]\n", True),
+        ("a.csv", "text,label\na,x\nb,[no label]\n", True),
+        ("a.csv", "text,label\na,x\nb,\n", False),
+        ("a.csv", "text,x,y\na,1,0\nb,0,0\n", True),
+        ("a.csv", "text,x,y\na,1,0\nb,,\n", False),
+    ],
+)
+def test_a_row_of_no_class_is_an_example_and_one_left_blank_is_not(
+    tmp_path, name, content, is_example
+):
+    (path := tmp_path / name).write_text(content)
+    read = read_label_set(str(path), (), None, ReadOptions())
+    expected = [("a", "x"), *[("b", NO_LABEL)] * is_example]
+    assert [(text.text, label) for text, label in read.examples] == expected
+    assert [it.name for it in read.labels] == list(load_corpus(path).labels) == ["x"]
+
+
+def test_a_file_of_empty_lists_has_not_been_labelled_yet(tmp_path):
+    (path := tmp_path / "a.jsonl").write_text('{"text": "a", "label": []}')
+    with pytest.raises(DataError, match="no row with a text and a label"):
+        read_label_set(str(path), (), None, ReadOptions())

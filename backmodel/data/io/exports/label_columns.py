@@ -43,7 +43,8 @@ def column_a_label(table: Table, options: ReadOptions) -> Table | None:
                 f"the column {column!r} is for a label, and has {listed([str(cells[column])])}. "
                 "Write 1 or 0, or choose a column of labels with --label-column."
             )
-        yield {**cells, "label": [names[column] for column in names if marks[column] == "yes"]}
+        chosen = [names[column] for column in names if marks[column] == "yes"]
+        yield {**cells, "label": chosen if any(marks.values()) else None}
 
     note = f"{table.name}: read the columns {listed(list(names))} as one label each"
     note += f", and not {listed(rest)}. --label-column chooses another." if rest else "."
@@ -79,7 +80,9 @@ def class_names(table: Table, options: ReadOptions) -> Table | None:
         by_number = {str(number): name for number, name in enumerate(names)} | {_UNLABELLED: ""}
 
         def named(cells: Cells) -> Iterator[Cells]:
-            yield {**cells, column: [by_number.get(it, it) for it in labels_of(cells.get(column))]}
+            cell = cells.get(column)
+            found = [by_number.get(it, it) for it in labels_of(cell)]
+            yield {**cells, column: found if isinstance(cell, list) else "".join(found)}
 
         return table.mapped(named)
     wanted = [f"{stem}{end}" for stem in (folded(column), "label") for end in ("text", "name")]
