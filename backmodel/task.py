@@ -1,10 +1,12 @@
 """A prepared task as a Python caller uses it."""
 
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from backmodel.arguments import Texts, as_texts
+from backmodel.config import Device
 from backmodel.engine.arrays import Doubles
 from backmodel.engine.task import PreparedTask
 from backmodel.records import Prediction
@@ -12,6 +14,26 @@ from backmodel.records import Prediction
 
 class Task(PreparedTask):
     """What `Classifier.prepare` returns. Threads may share it."""
+
+    @staticmethod
+    def load(
+        source: str,
+        model: str | Path | None = None,
+        home: str | Path | None = None,
+        *,
+        tasks_uri: str | None = None,
+        tracking_uri: str | None = None,
+        exact: bool = False,
+        device: Device = "auto",
+    ) -> "Task":
+        """The stored task "task:NAME", "task:NAME@REVISION" or "task:NAME@TAG", as it is now.
+
+        Its settings are its `defaults`. Its model is `model`, else its own, else the champion.
+        """
+        from backmodel.opening import Opener
+
+        opener = Opener(home, tasks_uri, tracking_uri, exact=exact, device=device)
+        return opener.stored(source, model)
 
     def classify(self, texts: Texts, **options: Any) -> list[Prediction]:
         """One prediction a text. No text's scores depend on the other texts.

@@ -95,9 +95,9 @@ def _state(registry: Registry, tasks_uri: str | None) -> dict[str, str]:
 
 def _store_example(store: TaskStore) -> None:
     """So that a newcomer has a task to measure and correct. One that is there is left alone."""
-    example = read_for_import(EXAMPLE, ReadOptions())
+    example = read_for_import(EXAMPLE, ReadOptions()).as_edit()
     with suppress(ConflictError):
-        store.put(EXAMPLE, example.examples, example.labels, Terms("The bundled example", 0))
+        store.edit(EXAMPLE, example, Terms("The bundled example", 0), create=True)
 
 
 def _sweep(flags: Sequence[str], variables: Mapping[str, str], parts: Sequence[Service]) -> None:

@@ -9,7 +9,6 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 import typer
 
 from backmodel.cli.options import (
-    CHAMPION,
     DeviceOption,
     EncodingOption,
     ExactOption,
@@ -20,12 +19,15 @@ from backmodel.cli.options import (
     LabelColumnOption,
     LabelFileOption,
     LabelOption,
-    ModelOption,
     NoHeaderOption,
+    NoneLabelOption,
     TagSeparatorOption,
+    TaskModelOption,
     TasksUriOption,
+    TestsOption,
     TextColumnOption,
     TrackingUriOption,
+    UnlabelledOption,
     classification_flags,
     naming_flags,
     read_options,
@@ -45,10 +47,13 @@ def classify(
     file: Annotated[
         str, typer.Argument(metavar="FILE", help="The texts to label. '-' is standard input.")
     ],
-    model: ModelOption = CHAMPION,
+    model: TaskModelOption = None,
     examples: ExamplesOption = None,
     label: LabelOption = None,
     label_file: LabelFileOption = None,
+    tests: TestsOption = None,
+    none_label: NoneLabelOption = None,
+    unlabelled: UnlabelledOption = None,
     out: Annotated[
         str | None,
         typer.Option(
@@ -82,11 +87,11 @@ def classify(
     from backmodel.data.io.writing import check_destination
 
     with naming_flags():
-        asked = Options.of(options)
+        Options.of(options)
     if out is not None:
         if as_json:
             raise SettingsError("--json prints the rows, and --out saves them. Choose one.")
-        check_out(out, inputs=(file, examples, label_file))
+        check_out(out, inputs=(file, examples, label_file, tests, unlabelled))
     for_examples = read_options(
         text_column,
         label_column,
@@ -94,8 +99,9 @@ def classify(
         no_header,
         tag_separator,
         tasks_uri=tasks_uri,
+        none_label=none_label,
     )
-    classes = read_classes(examples, label, label_file, for_examples, home)
+    classes = read_classes(examples, label, label_file, for_examples, home, tests, unlabelled)
 
     format = format_of(out) if out else "json" if as_json else "csv"
     opened = standard_input(input_format) if file == STANDARD_INPUT else nullcontext(File.at(file))
@@ -105,15 +111,12 @@ def classify(
         )
         if out:
             check_destination(out, texts.size)
-        # The model comes last: a mistake in a file is found in less time than torch is imported.
-        from backmodel import Classifier
+        # The model comes last: a mistake in a file is found in less time than it takes to load.
+        from backmodel.opening import Opener
 
-        classifier = Classifier.load(
-            model, home=home, tracking_uri=tracking_uri, exact=exact, device=device
-        )
-        task = classifier.prepare(
-            classes.examples, classes.labels, use_names=asked.use_names, clean=asked.clean
-        )
+        opener = Opener(home, tasks_uri, tracking_uri, exact=exact, device=device)
+        _, task = opener.open(classes, model, options)
+        asked = Options.of(task.defaults)
 
         def predict(batch: Sequence[Text]) -> list[Prediction]:
             return [each.prediction for each in task.predict(batch, asked)]

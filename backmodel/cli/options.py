@@ -5,7 +5,7 @@ import re
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Literal, TypeVar
+from typing import TYPE_CHECKING, Annotated, Any, Literal, TypeVar
 
 import typer
 
@@ -30,6 +30,15 @@ ModelOption = Annotated[
         "--model",
         metavar="MODEL",
         help="A checkpoint folder, an MLflow address such as models:/back/3, or 'base'.",
+    ),
+]
+TaskModelOption = Annotated[
+    str | None,
+    typer.Option(
+        "--model",
+        metavar="MODEL",
+        help="A checkpoint folder, an MLflow address such as models:/back/3, or 'base'. By "
+        "default a stored task's own, else the champion.",
     ),
 ]
 HomeOption = Annotated[
@@ -91,6 +100,14 @@ TagSeparatorOption = Annotated[
 ]
 CleanOption = Annotated[
     bool, typer.Option("--clean", help=Options.model_fields["clean"].description)
+]
+# With None, these two are as a stored task's settings have them.
+TaskCleanOption = Annotated[
+    bool | None, typer.Option("--clean/--no-clean", help=Options.model_fields["clean"].description)
+]
+TaskNamesOption = Annotated[
+    bool | None,
+    typer.Option("--names/--no-names", help=Options.model_fields["use_names"].description),
 ]
 ObjectiveOption = Annotated[
     Literal["own", "unseen"] | None,
@@ -179,16 +196,18 @@ def with_flags(sentence: str) -> str:
 
 
 def classification_flags(command: Command) -> Command:
-    """Give a command a flag for each of `Options`. It gets their values in its `**options`."""
+    """Give a command a flag for each of `Options`. Its `**options` are None unless given."""
     *own, _ = inspect.signature(command).parameters.values()
     for name, field in Options.model_fields.items():
-        flag = "--names/--no-names" if name == "use_names" else flag_of(name)
-        option = typer.Option(flag, help=with_flags(field.description or ""))
-        kind = command.__annotations__[name] = Annotated[field.annotation, option]
+        flag = "--names" if name == "use_names" else flag_of(name)
+        if field.annotation is bool:
+            flag = f"{flag}/--no-{flag.removeprefix('--')}"
+        usual = f" By default, {field.default}." if isinstance(field.default, float) else ""
+        option = typer.Option(flag, help=with_flags(field.description or "") + usual)
+        optional: Any = field.annotation
+        kind = command.__annotations__[name] = Annotated[optional | None, option]
         own.append(
-            inspect.Parameter(
-                name, inspect.Parameter.KEYWORD_ONLY, default=field.default, annotation=kind
-            )
+            inspect.Parameter(name, inspect.Parameter.KEYWORD_ONLY, default=None, annotation=kind)
         )
     vars(command)["__signature__"] = inspect.Signature(own)
     return command

@@ -11,6 +11,7 @@ import typer
 
 from backmodel.cli import options
 from backmodel.cli.classify import STANDARD_INPUT, check_out
+from backmodel.errors import SettingsError
 from backmodel.phrases import counted
 from backmodel.records import Text
 
@@ -34,14 +35,21 @@ _COLUMNS = {
 
 def review(
     file: Annotated[
-        str, typer.Argument(metavar="FILE", help="Unlabelled texts. '-' is standard input.")
-    ],
-    model: options.ModelOption = options.CHAMPION,
+        str | None,
+        typer.Argument(
+            metavar="[FILE]",
+            help="Unlabelled texts. '-' is standard input. By default, the task's own.",
+        ),
+    ] = None,
+    model: options.TaskModelOption = None,
     examples: Annotated[
         str | None, typer.Option(metavar="DATA", help="The task's labelled examples.")
     ] = None,
     label: options.LabelOption = None,
     label_file: options.LabelFileOption = None,
+    tests: options.TestsOption = None,
+    none_label: options.NoneLabelOption = None,
+    unlabelled: options.UnlabelledOption = None,
     out: Annotated[
         str | None,
         typer.Option(
@@ -50,8 +58,8 @@ def review(
         ),
     ] = None,
     count: Annotated[int, typer.Option(min=1, help="How many texts to choose for labelling.")] = 50,
-    names: options.NamesOption = True,
-    clean: options.CleanOption = False,
+    names: options.TaskNamesOption = None,
+    clean: options.TaskCleanOption = None,
     exact: options.ExactOption = False,
     device: options.DeviceOption = "auto",
     input_format: Annotated[
@@ -73,7 +81,7 @@ def review(
     from backmodel.cli.classes import read_classes
 
     if out is not None:
-        check_out(out, inputs=(file, examples, label_file))
+        check_out(out, inputs=(file, examples, label_file, tests, unlabelled))
     for_examples = options.read_options(
         text_columns,
         label_column,
@@ -81,20 +89,24 @@ def review(
         no_header,
         tag_separator,
         tasks_uri=tasks_uri,
+        none_label=none_label,
     )
-    classes = read_classes(examples, label, label_file, for_examples, home)
-    texts = _read(
-        file, input_format, options.read_options(text_columns, label_column, encoding, no_header)
-    )
+    classes = read_classes(examples, label, label_file, for_examples, home, tests, unlabelled)
+    if file is not None:
+        reading = options.read_options(text_columns, label_column, encoding, no_header)
+        texts = _read(file, input_format, reading)
+    elif not (texts := list(classes.unlabelled)):
+        raise SettingsError(
+            "There are no texts to review. Name a FILE, or give the task some with "
+            "`backmodel task import NAME DATA --as unlabelled`."
+        )
 
-    from backmodel import Classifier
     from backmodel.cli.figures import print_groups
+    from backmodel.opening import Opener
 
-    classifier = Classifier.load(
-        model, home=home, tracking_uri=tracking_uri, exact=exact, device=device
-    )
+    opener = Opener(home, tasks_uri, tracking_uri, exact=exact, device=device)
     with options.naming_flags():
-        task = classifier.prepare(classes.examples, classes.labels, use_names=names, clean=clean)
+        classifier, task = opener.open(classes, model, {"use_names": names, "clean": clean})
         found = task.review(texts, count)
     rows = list(_rows(found))
     if out is not None:
@@ -109,28 +121,20 @@ def review(
         typer.echo(f"{summary} Add --out FILE for a spreadsheet of them.")
     else:
         typer.echo(f"{summary} Fill in the label column of {out}, then run:")
-        typer.echo(f"    backmodel task import {_task_name(examples)} {shlex.quote(out)}")
-
-
-def _task_name(examples: str | None) -> str:
-    from backmodel.data.stored import is_task
-    from backmodel.tasks.records import PREFIX, Address
-
-    if examples and is_task(examples):
-        return Address.of(examples.removeprefix(PREFIX)).name
-    return "NAME"
+        name = classes.stored.head.name if classes.stored else "NAME"
+        typer.echo(f"    backmodel task import {name} {shlex.quote(out)}")
 
 
 def _read(file: str, input_format: str, reading: "ReadOptions") -> list[Text]:
     from backmodel.data.io.files import File, standard_input
-    from backmodel.data.io.unlabelled import Unlabelled
+    from backmodel.data.io.unlabelled import texts_in
 
     opened = standard_input(input_format) if file == STANDARD_INPUT else nullcontext(File.at(file))
     with opened as source:
-        table = Unlabelled.open(source, reading)
-        for note in table.table.notes:
-            typer.echo(f"Warning: {note}", err=True)
-        return [text for batch in table.batches(size=512) for _, text in batch if text.text]
+        texts, notes = texts_in(source, reading)
+    for note in notes:
+        typer.echo(f"Warning: {note}", err=True)
+    return texts
 
 
 def _rows(found: Mapping[str, Any]) -> Iterator[dict[str, Any]]:

@@ -34,6 +34,7 @@ class Corpus:
     warnings: tuple[str, ...] = ()
     described: Mapping[str, Label] = field(default_factory=dict, repr=False)
     is_task: bool = False
+    is_cleaned: bool = False
     without_label: Sequence[Text] = field(default=(), repr=False)
 
     def __len__(self) -> int:

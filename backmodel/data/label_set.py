@@ -37,6 +37,11 @@ class LabelSet:
     def settings(self) -> Mapping[str, Any]:
         return self.stored.settings if self.stored else {}
 
+    def known(self, tests: Sequence[Example]) -> list[Example]:
+        """Those that have one of its labels, or none."""
+        names = {NO_LABEL, *(label.name for label in self.labels)}
+        return [it for it in tests if it.label in names]
+
     def as_edit(self, replacing: Kind | None = None, teacher: str | None = None) -> Edit:
         """The edit that stores it, in place of all the rows of the kind that it is `replacing`."""
         if replacing == "examples" and not teacher:
@@ -85,7 +90,7 @@ def read_label_set(
         tests, unlabelled = tests or examples, unlabelled or examples
     if tests:
         rows, notes = _either_way(lambda it: read_rows(tests, "tests", it, home), options)
-        _require_known({label for _, label in rows}, labels)
+        _refuse_labels({label for _, label in set(rows).difference(found.known(rows))})
         found, warnings = replace(found, tests=rows), [*warnings, *notes]
     if unlabelled:
         rows, notes = _either_way(lambda it: read_rows(unlabelled, "unlabelled", it, home), options)
@@ -152,11 +157,11 @@ def _merged(
     return list(by_name.values())
 
 
-def _require_known(names: set[str], labels: Sequence[Label]) -> None:
-    if unknown := sorted(names - {NO_LABEL, *(label.name for label in labels)}):
+def _refuse_labels(unknown: set[str]) -> None:
+    if unknown:
         raise DataError(
             f"The tests have {counted(len(unknown), 'label')} that the task lacks: "
-            f"{listed(unknown)}. If one marks texts that should be refused, give it as "
+            f"{listed(sorted(unknown))}. If one marks texts that should be refused, give it as "
             "--none-label. If it is a class, add it with --label."
         )
 

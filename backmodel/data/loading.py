@@ -34,7 +34,9 @@ def load_corpus(
 
 
 def _cleaned(corpus: Corpus) -> Corpus:
-    return replace(corpus, texts=list(map(Cleaner.of(corpus.examples()), corpus.texts)))
+    return replace(
+        corpus, texts=list(map(Cleaner.of(corpus.examples()), corpus.texts)), is_cleaned=True
+    )
 
 
 def merge(parts: Sequence[Corpus]) -> Corpus:
@@ -52,6 +54,7 @@ def merge(parts: Sequence[Corpus]) -> Corpus:
         given_splits=given_splits,
         origins=dict(ChainMap(*(dict(part.origins) for part in parts))),
         partitions=partitions if any(partitions) else None,
+        is_cleaned=all(part.is_cleaned for part in parts),
     )
     warnings = [warning for part in parts for warning in part.warnings]
     return replace(corpus, warnings=(*warnings, *disputes, *audit(corpus)))

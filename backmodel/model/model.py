@@ -30,6 +30,7 @@ class TrainingRecord:
     """What a model was trained on. `refit` means all classes, with none held out.
 
     `int8_cost` is the validation accuracy that it lost with an 8-bit encoder, if that was tried.
+    With `clean`, it trained on cleaned texts, and so cleans those that it is given.
     """
 
     training_classes: tuple[str, ...] = ()
@@ -39,6 +40,7 @@ class TrainingRecord:
     step: int = 0
     validation: float | None = None
     int8_cost: float | None = None
+    clean: bool = False
 
     def seen(self, classes: Iterable[str]) -> list[str]:
         """Those of the classes that the model trained on, however their names are spelt."""

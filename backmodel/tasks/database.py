@@ -6,7 +6,7 @@ import sqlite3
 import warnings
 import zlib
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from functools import partial
 from itertools import islice
 from pathlib import Path
@@ -126,7 +126,11 @@ class Database:
         try:
             if not self._is_migrated:
                 self._migrate()
-            with self._engine.connect() as db:
+            with self._engine.connect() as db, ExitStack() as cursors:
+                if self._file:  # One left half read, in a traceback, would keep SQLite's lock.
+                    sa.event.listen(
+                        db, "before_cursor_execute", lambda _, it, *__: cursors.callback(it.close)
+                    )
                 yield db
         except (exc.DBAPIError, exc.TimeoutError, OSError) as error:
             if isinstance(error, exc.IntegrityError):

@@ -106,7 +106,9 @@ def train(
     """
     learner = Learner(with_fewer_layers(model, dataset, classes), dataset, classes)
     sources = tuple(dict.fromkeys(dataset.corpus.origins.values()))
-    record = TrainingRecord(tuple(classes), dataset.fingerprint, sources)
+    record = TrainingRecord(
+        tuple(classes), dataset.fingerprint, sources, clean=dataset.corpus.is_cleaned
+    )
     progress = Progress(learner, record, model.settings.steps if steps is None else steps)
     if resume:
         progress._restore(resume)

@@ -19,10 +19,13 @@ def batch(
         typer.Argument(metavar="DATA", help="A file or a folder of Parquet, CSV or JSON Lines."),
     ],
     out: Annotated[str, typer.Option(metavar="FOLDER", help="A new folder, or one on s3://.")],
-    model: options.ModelOption = options.CHAMPION,
+    model: options.TaskModelOption = None,
     examples: options.ExamplesOption = None,
     label: options.LabelOption = None,
     label_file: options.LabelFileOption = None,
+    tests: options.TestsOption = None,
+    none_label: options.NoneLabelOption = None,
+    unlabelled: options.UnlabelledOption = None,
     out_format: Annotated[
         Literal["parquet", "csv", "jsonl"], typer.Option(help="The format of the files in --out.")
     ] = "parquet",
@@ -51,14 +54,12 @@ def batch(
 ) -> None:
     """Label more rows than one process can, on Ray Data."""
     from backmodel.cli.classes import read_classes
-    from backmodel.data import stored
     from infra.launch import connect
     from serving.batch.output import UNREAD, Output
     from serving.batch.reading import Input
 
     with options.naming_flags():
-        asked = Options.of(given)
-    examples = examples and stored.pinned(examples, tasks_uri, home)
+        Options.of(given)
     for_examples = options.read_options(
         text_columns,
         label_column,
@@ -66,14 +67,15 @@ def batch(
         no_header,
         tag_separator,
         tasks_uri=tasks_uri,
+        none_label=none_label,
     )
-    classes = read_classes(examples, label, label_file, for_examples, home)
+    classes = read_classes(examples, label, label_file, for_examples, home, tests, unlabelled)
     source = Input.find(data, options.read_options(text_columns, None, encoding, no_header))
     for warning in source.notes:
         typer.echo(f"Warning: {warning}", err=True)
     output = Output.at(out, out_format, source.location)
 
-    from backmodel.classifier import Classifier, open_model
+    from backmodel.opening import Opener
     from serving.batch.job import WorkerPool, label_all
 
     # Ray prints its news, such as a worker's death, to standard output.
@@ -83,21 +85,16 @@ def batch(
         options.naming_flags(),
     ):
         pool = WorkerPool.choose(workers, cpus_per_worker, gpus_per_worker, device, cluster.private)
-        if pool.device == "cuda":  # The workers need torch's model. The driver has reserved no GPU.
-            loaded = Classifier(*open_model(model, home, tracking_uri, "cpu"))
-        else:
-            loaded = Classifier.load(
-                model, home=home, tracking_uri=tracking_uri, exact=exact, device="cpu"
-            )
-        task = loaded.prepare(
-            classes.examples, classes.labels, use_names=asked.use_names, clean=asked.clean
-        )
+        # Workers with a GPU need torch's model. The driver has reserved none.
+        on_torch = pool.device == "cuda"
+        opener = Opener(home, tasks_uri, tracking_uri, exact=exact, device="cpu", on_torch=on_torch)
+        loaded, task = opener.open(classes, model, given)
+        asked = Options.of(task.defaults)
         task.predict([], asked)  # so that options which do not suit the classes fail here
         typer.echo(f"Classifying {source.name} on {pool}.", err=True)
-        is_stored = bool(examples and stored.is_task(examples))
         origin = {
             "model": f"{loaded.name}/{loaded.version}",
-            "task": examples if is_stored else None,
+            "task": classes.stored.address if classes.stored else None,
         }
         record = label_all(source, output, task, asked, origin, pool)
 

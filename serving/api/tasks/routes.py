@@ -11,7 +11,7 @@ from backmodel.inputs import as_texts
 from backmodel.phrases import plain as plain_text
 from backmodel.phrases import tidy
 from backmodel.records import NO_LABEL, Example, Text
-from backmodel.tasks.records import Content, Kind
+from backmodel.tasks.records import Address, Content, Kind
 from serving.api.guard import guarded_router
 from serving.api.samples import EXAMPLES, TEXT
 from serving.api.schemas import plain
@@ -143,8 +143,18 @@ async def roll_back_task(
 
 @router.get("/v1/tasks/{name}/report")
 async def get_report(name: NameAt, tasks: Store) -> dict[str, Any]:
-    """Measure a task on its own examples: accuracy, thresholds, and labels that look wrong."""
+    """Measure a task on its tests, or else its examples: accuracy, thresholds and suspects."""
     return await tasks.service.report(name)
+
+
+@router.get("/v1/tasks/{name}/comparison")
+async def compare_revisions(
+    name: NameAt,
+    against: Annotated[str, Query(description="A revision or a tag", examples=["1"])],
+    tasks: Store,
+) -> dict[str, Any]:
+    """Say how far a revision is ahead of another on its tests, and which answers differ."""
+    return await tasks.compare(name, f"{Address.of(name).name}@{against}")
 
 
 @router.post("/v1/tasks/{name}/review")

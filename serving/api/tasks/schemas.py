@@ -107,7 +107,7 @@ class RollbackRequest(Change):
 
 
 class ReviewRequest(Shape):
-    texts: Items[TextInput] = Field([], description="With none, the unsure texts that were kept")
+    texts: Items[TextInput] = Field([], description="By default, unsure and unlabelled ones")
     count: int = Field(50, ge=1, description="The most texts in `label_next`")
 
 

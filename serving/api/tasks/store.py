@@ -3,12 +3,14 @@
 import asyncio
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
-from typing import Annotated, TypeVar
+from typing import Annotated, Any, TypeVar
 
 from fastapi import Depends, Request
 
 from backmodel.data.label_set import LabelSet
+from backmodel.evaluation.comparison import Side, compare
 from backmodel.tasks.records import Address, Content, Edited
+from backmodel.tasks.settings import defaults
 from backmodel.tasks.store import TaskStore
 from serving.api.tasks.schemas import EditAnswer
 from serving.messages import TaskId
@@ -52,6 +54,24 @@ class Tasks:
         edited = await self.run(edit)
         self.service.metrics.count_corrections(name, edited.changes)
         return EditAnswer(**edited._asdict())
+
+    async def compare(self, written: str, against: str) -> dict[str, Any]:
+        self.require_stored(written)
+        try:
+            async with asyncio.timeout(self.service.limits.seconds):
+                new, old = await self.service.task(written), await self.service.task(against)
+                assert new.stored
+                assert old.stored
+                sides = [
+                    Side(named.task, it.examples, it, defaults(it.settings))
+                    for named, it in ((new, new.stored), (old, old.stored))
+                ]
+                found = await self.service.run(compare, *sides, new.stored.tests)
+        except TimeoutError:
+            problem = "The comparison takes longer than the `seconds` limit."
+            raise Refusal("timeout", f"{problem} Use `backmodel check --against`.") from None
+        found = {"model": old.model.id, "task": old.id, **found}
+        return {"model": new.model.id, "task": new.id, "against": found}
 
     def require_stored(self, name: str) -> None:
         if name in self.config.tasks:

@@ -65,4 +65,8 @@ def test_inspect_suggests_clean_and_training_takes_it(
             backmodel("train", "--data", *data, "--out", "m", "--json", *settings).out
         )["version"]
 
-    assert version("mail.csv", "--clean") == version(corpus_file)
+    plain = version(corpus_file)
+    assert not Classifier.load("m").cleans
+    assert version("mail.csv", "--clean") == plain
+    task = Classifier.load("m").prepare(corpus.examples())
+    assert task.scores(["<p>my <b>taxes</b></p>"]) == pytest.approx(task.scores(["my taxes"]))

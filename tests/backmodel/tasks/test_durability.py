@@ -195,6 +195,14 @@ def test_a_large_import_does_not_shut_out_readers(store, uri, monkeypatch):
     assert read == [seen(store)]
 
 
+def test_a_reader_that_fails_halfway_keeps_no_writer_waiting(store, monkeypatch):
+    monkeypatch.setattr("backmodel.tasks.database.LOCK_SECONDS", 0.1)
+    monkeypatch.setattr("backmodel.tasks.reading.from_json", lambda _: 1 / 0)
+    with pytest.raises(ZeroDivisionError) as _held:
+        seen(store)
+    assert store.edit("t", Edit(remove=[Text("late")])).revision == 2
+
+
 def test_sqlite_waits_for_its_journals_removal(tmp_path):
     with TaskStore(home=tmp_path).database.writing("t") as db:
         assert db.exec_driver_sql("PRAGMA journal_mode").scalar() == "delete"

@@ -16,6 +16,7 @@ CANT = "Can\N{RIGHT SINGLE QUOTATION MARK}t log in"
 ROUTES = [
     *[("GET", f"/v1/tasks{it}") for it in ("", "/t", "/t/examples", "/t/history", "/t/report")],
     *[("POST", f"/v1/tasks/Rückfragen/{it}") for it in ("edits", "rollback", "review")],
+    ("GET", "/v1/tasks/t/comparison"),
     *[("PUT", "/v1/tasks/Rückfragen"), ("DELETE", "/v1/tasks/Rückfragen")],
 ]
 
@@ -132,6 +133,20 @@ def test_edits_reach_tests_unlabelled_texts_settings_and_tags(server, call):
     call("/edits", remove_teacher="chat:x", remove_unlabelled=["two"], remove_tests=["a fee"])
     call(method="PUT", examples=EXAMPLES, settings={}, if_revision=4)
     assert call().items() >= {"tests": 1, "unlabelled": 1, "teachers": {}, "settings": {}}.items()
+
+
+def test_a_draft_is_compared_with_a_tag_on_the_tests(server, call):
+    route = "/v1/tasks/Rückfragen/comparison"
+    assert "none to compare on" in server.admin.get(route, params={"against": 1}).text
+    refusal(server.admin.get(route, params={"against": "prod"}), 404, "not_found")
+    tests = [{"text": f"billings billinger {n}", "label": "billing"} for n in range(8)]
+    call("/edits", add_tests=tests, labels=["login"], tags={"prod": 2})
+    call("/edits", remove_labels=["billing"])
+    answer = call("/comparison", params={"against": "prod"})
+    found = answer["against"]
+    assert (answer["task"]["revision"], found["task"]["revision"]) == (3, 2)
+    assert (found["rows"], found["gain"], found["is_worse"]) == (8, -1, True)
+    assert [it["text"] for it in found["changed"]] == [it["text"] for it in tests]
 
 
 def test_some_labels_and_ids(server, call):
