@@ -15,6 +15,7 @@ import pytest
 
 from backmodel import Classifier
 from backmodel.cli import main
+from backmodel.tasks.records import Edit
 from backmodel.tasks.store import TaskStore
 from tests import stack
 from tests.backmodel.data.samples import delimited, write
@@ -116,14 +117,15 @@ def test_wide_rows_that_outgrow_the_buffer(head, classes, tmp_path):
 @pytest.mark.slow
 def test_json_lines_as_a_job_with_a_stored_task(head, checkpoint, corpus, tmp_path):
     store = TaskStore(None, tmp_path)
-    store.put("tickets", corpus.examples()[:60])
+    settings = {"model": str(checkpoint), "top_k": 1}
+    store.edit("tickets", Edit(add=corpus.examples()[:60], settings=settings), create=True)
+    store.edit("tickets", Edit(remove_labels=["billing"], tags={"prod": 1}))
     lines = [json.dumps({"text": "billing", "n": 1}), "{cut off", '{"text": {"a": 1}}']
     lines += [lines[0]] * 1000 + [json.dumps({"text": "shipping", "n": 0.5, "late": [1]})]
     data = write(tmp_path / "in.jsonl", "\n".join(lines))
     job = head.job(
         *("submit", "--working-dir=.", "--", "python", "-m", "serving.batch", data, "--workers=1"),
-        *(f"--out={tmp_path}/out", f"--model={checkpoint}", f"--home={tmp_path}"),
-        "--examples=task:tickets",
+        *(f"--out={tmp_path}/out", f"--home={tmp_path}", "--examples=task:tickets@prod"),
     )
     assert job.returncode == 0, job.stdout
     found = pd.read_parquet(tmp_path / "out")
@@ -133,6 +135,7 @@ def test_json_lines_as_a_job_with_a_stored_task(head, checkpoint, corpus, tmp_pa
     assert found[["n", "late"]].iloc[-1].tolist() == [0.5, "[1]"]
     model = Classifier.load(checkpoint)
     assert {*found.model, *found.task} == {f"tiny/{model.version}", "task:tickets@1"}
+    assert json.loads((tmp_path / "out/_SUCCESS").read_text())["options"] == {"top_k": 1}
 
 
 @pytest.mark.slow
