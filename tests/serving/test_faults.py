@@ -145,7 +145,7 @@ def test_an_edit_outlives_the_replica_that_took_it_and_its_retry_is_made_once(cl
     for replica in replicas(cluster.pid):
         replica.kill()
     assert stack.wait_until(send, interval=0.5) == 2
-    answer = cluster.server.post("/v1/episodic", texts=TEXTS, task="t").json()
+    answer = cluster.server.post("/v1/episodic", texts=TEXTS, task="t", use_names=False).json()
     assert (answer["task"]["revision"], answer["predictions"][0]["label"]) == (2, "shipping")
 
 
