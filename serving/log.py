@@ -31,6 +31,5 @@ def log_failure(subject: str, error: BaseException) -> str:
     """
     summary = f"{subject} failed with {type(error).__name__}"
     logger.error("%s:\n%s", summary, "".join(traceback.format_tb(error.__traceback__)))
-    traceback.clear_frames(error.__traceback__)  # They may hold a cursor, and so a lock.
     place = f"{FILE} in the server's home folder" if logger.handlers else "Ray's log of the replica"
     return f"{summary}. The traceback is in {place}."

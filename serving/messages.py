@@ -1,5 +1,6 @@
 """What passes between the routes and the service."""
 
+import sys
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -7,7 +8,7 @@ from backmodel.options import Options
 from backmodel.records import Example, Label, Prediction, Text
 
 # For an API that has one probability for each label, whatever a task's own defaults are.
-ONE_LABEL = Options(multi_label=False, top_k=None)
+ONE_LABEL = Options(multi_label=False, top_k=sys.maxsize)
 
 
 class TaskSpec(NamedTuple):

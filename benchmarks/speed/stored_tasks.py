@@ -6,7 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import replace
 from functools import partial
-from itertools import cycle
+from itertools import cycle, islice
 from pathlib import Path
 from statistics import median, quantiles
 from threading import Event
@@ -14,16 +14,17 @@ from threading import Event
 import httpx
 
 from backmodel.inputs import as_examples
+from backmodel.tasks.records import Edit
 from backmodel.tasks.store import TaskStore
 from benchmarks.bench import Bench
-from benchmarks.rows import BenchRows, Rows
+from benchmarks.rows import BenchRows
 from benchmarks.speed.servers import TASK, Server, home_with, served
 from benchmarks.speed.timing import figure, seconds
 from benchmarks.tables import table
 
-CORRECTIONS = 20
-EDITED_EXAMPLES, EDITS, EDITS_A_SECOND, READERS = 2000, 45, 3, 2
-TASKS, TASK_MIB = 50, 64
+CORRECTIONS = 10
+EDITED_EXAMPLES, EDITS, EDITS_A_SECOND, READERS = 2000, 24, 3, 2
+TASKS, TASK_MIB = 15, 32
 
 
 def stored_tasks(bench: Bench) -> str:
@@ -37,9 +38,12 @@ def stored_tasks(bench: Bench) -> str:
             size = Path(store.database.name).stat().st_size / 2**20
             delays = [seconds(partial(_correct, client, *it)) for it in rows.held_out[:CORRECTIONS]]
             store.put("edited", as_examples(rows.train[:EDITED_EXAMPLES]))
-            _ask(client, "edited", text)
-            idle = _waits(client, rows.texts, partial(time.sleep, 4))
-            busy = _waits(client, rows.texts, partial(_keep_editing, client, rows.train[-EDITS:]))
+            store.edit("edited", Edit(tags={"prod": 1}))
+            edit = partial(_keep_editing, client, iter(rows.train[EDITED_EXAMPLES:]))
+            idle = _waits(client, "edited", rows.texts, partial(time.sleep, 3))
+            busy, tagged = (
+                _waits(client, it, rows.texts, edit) for it in ("edited", "edited@prod")
+            )
         with _served(home) as (_, client):
             again = seconds(partial(_ask, client, TASK, text))
         with _served(home, f"--limit=task_bytes={TASK_MIB * 2**20}") as (server, client):
@@ -60,6 +64,8 @@ def stored_tasks(bench: Bench) -> str:
             [f"{READERS} readers of {EDITED_EXAMPLES:,} examples", _spread(idle)],
             [f"The same, under {EDITS_A_SECOND} edits a second", _spread(busy)],
             ["The ratio of those medians", figure(median(busy) / median(idle))],
+            ["Readers of a tag, under such edits", _spread(tagged)],
+            ["The ratio of their median", figure(median(tagged) / median(idle))],
             ["The server with no task", f"{figure(memory[0])} MiB"],
             [f"After {TASKS} tasks in {TASK_MIB} MiB", f"{figure(memory[1])} MiB"],
             ["The first answer of one that had made room", f"{figure(back)} s"],
@@ -91,22 +97,25 @@ def _correct(client: httpx.Client, text: str, label: str) -> None:
     assert _ask(client, TASK, text) == label
 
 
-def _keep_editing(client: httpx.Client, rows: Rows) -> None:
+def _keep_editing(client: httpx.Client, rows: Iterator[tuple[str, str]]) -> None:
     began = time.monotonic()
-    for number, row in enumerate(rows):
+    for number, row in enumerate(islice(rows, EDITS)):
         time.sleep(max(0, began + number / EDITS_A_SECOND - time.monotonic()))
         _add(client, "edited", *row)
 
 
-def _waits(client: httpx.Client, texts: list[str], meanwhile: Callable[[], None]) -> list[float]:
+def _waits(
+    client: httpx.Client, task: str, texts: list[str], meanwhile: Callable[[], None]
+) -> list[float]:
     """The seconds that each answer took, to readers who ask again at once. A failure raises."""
 
     def keep_asking() -> list[float]:
         waits, asked = [], cycle(texts)
         while not over.is_set():
-            waits.append(seconds(partial(_ask, client, "edited", next(asked))))
+            waits.append(seconds(partial(_ask, client, task, next(asked))))
         return waits
 
+    _ask(client, task, texts[0])
     over = Event()
     with ThreadPoolExecutor(READERS) as pool:
         readers = [pool.submit(keep_asking) for _ in range(READERS)]

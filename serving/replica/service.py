@@ -136,7 +136,8 @@ class Service:
     def call(self, job: Job, named: NamedTask | None) -> Call:
         if not named:
             return Call(job, self.models.default, None)
-        return Call(job._replace(options=named.options(job.options)), named.model, named)
+        options = named.task.options(job.options.model_dump(exclude_unset=True))
+        return Call(job._replace(options=options), named.model, named)
 
     async def classify_each(self, calls: Sequence[Call]) -> list[Answer | InputError]:
         """Answer calls about the same texts, which each model encodes once."""
@@ -203,7 +204,8 @@ class Service:
         if not (name := job.task_spec.task):
             return None
         try:
-            named, clean = await self.tasks.find(name), job.options.clean or self.config.clean
+            named = await self.tasks.find(name)
+            clean = job.options.clean or self.config.clean or named.model.classifier.cleans
             if "clean" in job.options.model_fields_set and clean != named.task.cleans:
                 return await self.tasks.find(name, clean=clean)
             return named

@@ -12,7 +12,6 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from backmodel.data.label_set import LabelSet
 from backmodel.errors import InputError
-from backmodel.options import Options
 from backmodel.tasks.encodings import StoredEncodings
 from backmodel.tasks.errors import StoreError
 from backmodel.tasks.records import Address, Content, Head
@@ -42,13 +41,13 @@ class NamedTask:
     """One revision of a task, prepared by one model. A request uses it from start to end."""
 
     id: TaskId
-    content: Content | LabelSet
+    content: LabelSet
     model: Model
     task: "Task"
 
     @property
     def stored(self) -> Content | None:
-        return self.content if isinstance(self.content, Content) else None
+        return self.content.stored
 
     def is_for(self, address: Address, head: Head) -> bool:
         """Whether it can answer a reader who saw `head`. A later edit does no harm."""
@@ -57,13 +56,6 @@ class NamedTask:
         if address.revision is None:
             return self.stored.revision >= head.revision
         return self.stored.revision == head.tags.get(str(address.revision), address.revision)
-
-    def options(self, given: Options) -> Options:
-        """The task's defaults, but for those that a request has set."""
-        if not (self.stored and self.stored.settings):
-            return given
-        own = defaults(self.stored.settings) | ({"precision": None} if given.multi_label else {})
-        return Options.of(own | given.model_dump(exclude_unset=True))
 
 
 class TaskCache:
@@ -169,8 +161,9 @@ class TaskCache:
                 named = self._prepare(key, file.label_set, self.models.default)
             else:
                 earlier = self._nearest(key)
-                content = self._store.read(key.address, earlier.stored if earlier else None)
-                named = self._prepare(key, content, self.models.at(content.settings.get("model")))
+                it = self._store.read(key.address, earlier.stored if earlier else None)
+                content = LabelSet(it.examples, it.labels, [], it.tests, it.unlabelled, it)
+                named = self._prepare(key, content, self.models.at(it.settings.get("model")))
             outcome[key] = named
             return named
         except StoreError:
@@ -196,25 +189,25 @@ class TaskCache:
                 prepared[key] = self._prepare(key, file.label_set, model)
         self._hold(prepared)
 
-    def _prepare(self, key: Key, content: Content | LabelSet, model: Model) -> NamedTask:
-        name, stored = key.address.name, content if isinstance(content, Content) else None
-        clean = key.clean
-        if clean is None:
-            clean = self._config.clean or bool(stored and stored.settings.get("clean"))
-        if not stored:
-            task = model.classifier.prepare(content.examples, content.labels, clean=clean)
-            return NamedTask(TaskId(name, None), content, model, task)
-        earlier = self._nearest(key)
-        if not (earlier and earlier.stored and earlier.stored.head.epoch == stored.head.epoch):
+    def _prepare(self, key: Key, content: LabelSet, model: Model) -> NamedTask:
+        stored, own, earlier = content.stored, defaults(content.settings), self._nearest(key)
+        if earlier and (earlier.model is not model or _epoch(earlier.content) != _epoch(content)):
             earlier = None
         task = model.classifier.revised_task(
-            stored.examples,
-            stored.labels,
-            earlier.task if earlier and earlier.model is model else None,
-            partial(StoredEncodings, self._store.database, stored.head),
-            clean=clean,
+            content.examples,
+            content.labels,
+            earlier.task if earlier else None,
+            partial(StoredEncodings, self._store.database, stored.head) if stored else None,
+            tests=content.tests,
+            unlabelled=content.unlabelled,
+            taught=stored.taught if stored else (),
+            use_names=own.get("use_names", True),
+            clean=self._config.clean
+            or (own.get("clean", False) if key.clean is None else key.clean),
         )
-        return NamedTask(TaskId(name, stored.revision), stored, model, task)
+        task.defaults = own
+        task_id = TaskId(key.address.name, stored.revision if stored else None)
+        return NamedTask(task_id, content, model, task)
 
     def _nearest(self, key: Key) -> NamedTask | None:
         """A revision of the same task, from which only the difference need be worked out."""
@@ -250,3 +243,7 @@ class TaskCache:
                 del held[key]
             if not self._loading:  # A load's model has no task here yet.
                 self.models.keep_only({it.model.address for it in held.values()})
+
+
+def _epoch(content: LabelSet) -> str | None:
+    return content.stored.head.epoch if content.stored else None

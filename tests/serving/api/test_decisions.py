@@ -153,6 +153,19 @@ def test_what_would_be_a_guess_is_refused_with_the_remedy(decide, system_one, ou
         system_one(**{ours["name"]: theirs})
 
 
+def test_a_tasks_settings_may_refuse_an_answer_but_not_change_its_shape(server, decide, system_one):
+    def answers(**settings):
+        server.admin.post("/v1/tasks/team/edits", json={"settings": settings}).raise_for_status()
+        theirs = system_one(team=ts.Choice(criteria=dict.fromkeys(LABELS)))["team"]
+        return decide(choice("team", *LABELS))[0], theirs
+
+    ours, theirs = answers(top_k=1, multi_label=True)
+    assert sum(it.probability for it in ours.probabilities) == pytest.approx(1)
+    assert theirs.confidence == pytest.approx(ours.confidence)
+    ours, theirs = answers(min_score=1)
+    assert (ours.type, theirs.confidence) == ("refusal", 0)
+
+
 def test_images_are_refused(decide, system_one):
     parts = [{"type": "input_image", "image_url": "data:image/png;base64,AA=="}]
     with pytest.raises(openai.UnprocessableEntityError, match=r"content\[0\]: .*only text"):

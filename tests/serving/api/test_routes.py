@@ -105,6 +105,10 @@ def test_every_route_in_the_docs_works_as_shown_and_needs_a_key(server):
         path, body = route.format(name="shown"), None
         if "requestBody" in operation:
             body = operation["requestBody"]["content"]["application/json"]["schema"]["examples"][0]
+        if path.endswith("/comparison"):
+            edit = {"add_tests": [{"text": TEXTS[0], "label": "billing"}]}
+            server.admin.post("/v1/tasks/shown/edits", json=edit).raise_for_status()
+            path += "?against=1"
         is_admins = path.startswith("/v1/tasks")
         client = server.admin if is_admins else server.client
         assert client.request(method, path, json=body).status_code == 200
@@ -137,6 +141,13 @@ def test_a_catch_all_several_labels_and_thresholds_give_what_python_gives(server
 def test_a_precision_that_a_named_task_cannot_meet_names_the_remedy(server):
     response = server.post("/v1/episodic", texts=TEXTS, task="tickets", precision=0.99)
     assert "support at most" in refusal(response, 422, "invalid_request")
+
+
+def test_an_answer_names_the_threshold_that_precision_chose(server, classifier, corpus):
+    examples = [{"text": text.text, "label": label} for text, label in corpus.examples()[:100]]
+    request = {"texts": TEXTS, "examples": examples, "precision": 0.5}
+    served, expected = server.predictions("/v1/episodic", **request), classifier.classify(**request)
+    assert served[0]["min_score"] == pytest.approx(expected[0].min_score, abs=1e-4)
 
 
 def test_a_request_may_ask_a_task_from_a_file_to_clean(server, classifier):

@@ -9,10 +9,10 @@ from contextlib import closing
 
 import pytest
 
-from backmodel import Classifier
+from backmodel import Classifier, Task
 from backmodel.errors import InputError
 from backmodel.options import Options
-from backmodel.records import Example, Label, Text
+from backmodel.records import NO_LABEL, Example, Label, Text
 from backmodel.tasks.errors import NoSuchTaskError, StoreError
 from backmodel.tasks.records import Address, Edit
 from backmodel.tasks.store import TaskStore
@@ -192,10 +192,32 @@ def test_a_request_overrides_a_tasks_defaults(store, replica):
         return prediction.label, len(prediction.scores)
 
     store.edit("t", Edit(settings={"min_score": 1, "top_k": 2}))
-    assert [ask(), ask(min_score=None), ask(top_k=3)] == [(None, 2), ("billing", 2), (None, 3)]
+    assert [ask(), ask(min_score=0), ask(top_k=3)] == [(None, 2), ("billing", 2), (None, 3)]
     assert ask("t@1")[0] == "billing"
     store.edit("t", Edit(settings={"min_score": None, "precision": 0.5}))
     assert ask(multi_label=True) == ("billing", 2)
+
+
+def test_a_task_is_served_as_python_opens_it(store, replica, tmp_path, corpus):
+    """With its tests, its unlabelled texts, its teacher's examples and its settings."""
+    replica.find()
+    known = {label for _, label in corpus.examples()[:160]}
+    given = store.read(Address("t")).examples
+    tests = [Example(Text(f"{text.text} please"), label) for text, label in given[::3]]
+    tests += [
+        Example(text, NO_LABEL) for text, label in corpus.examples()[200:220] if label not in known
+    ]
+    texts = [Text(f"the {text.text}") for text, _ in given]
+    store.edit("t", Edit(add_tests=tests, add_unlabelled=texts, settings={"precision": 0.8}))
+    store.edit("t", Edit(add=[Example(text, "billing") for text in texts[:40]], teacher="chat:x"))
+
+    opened = Task.load("task:t", tmp_path / "model", home=tmp_path)
+    (served,), (expected,) = replica.ask().predictions, opened.classify(TEXTS[:1])
+    assert served.scores == pytest.approx(expected.scores, abs=1e-4)
+    assert served.min_score is not None
+    assert served.min_score == pytest.approx(expected.min_score, abs=1e-4)
+    report = asyncio.run(replica.service.report("t"))
+    assert report["accuracy"] == pytest.approx(opened.report()["accuracy"])
 
 
 def test_a_task_may_clean_and_a_request_may_say_otherwise(store, replica):
