@@ -1,12 +1,12 @@
 """The two models that need no training, on the default encoder."""
 
+import hashlib
 from dataclasses import replace
+from functools import cached_property
 
 from backmodel.config import Settings
 from backmodel.engine.calibration import Calibration
 from backmodel.model.model import Model, TrainingRecord
-
-_COMMIT = "1110a243fdf4706b3f48f1d95db1a4f5529b4d41"  # of the default encoder
 
 # From `python -m benchmarks.quality base-calibration base-int8-cost`.
 _BASE_INT8_COST = 0.0013
@@ -23,9 +23,17 @@ _BASE_CALIBRATION = Calibration(
 )
 
 
+class _BuiltIn(Model):
+    @cached_property
+    def version(self) -> str:
+        """A hash of its recipe. Each machine works out its new weights, and rounds them its way."""
+        recipe = self.network.embedder.revision, self.settings.method, self.calibration
+        return hashlib.sha256(repr(recipe).encode()).hexdigest()[:12]
+
+
 def base() -> Model:
     """BACK as training would start it."""
-    model = like_base(Model.create(Settings(steps=0, encoder_revision=_COMMIT)))
+    model = like_base(_BuiltIn.create(Settings(steps=0)))
     record = TrainingRecord(int8_cost=_BASE_INT8_COST)
     return replace(model, record=record, trained_texts=frozenset())
 
@@ -37,4 +45,4 @@ def like_base(model: Model) -> Model:
 
 def untuned() -> Model:
     """The frozen baseline."""
-    return Model.create(Settings(method="frozen", encoder_revision=_COMMIT))
+    return _BuiltIn.create(Settings(method="frozen"))

@@ -9,7 +9,7 @@ import pyarrow as pa
 import tokenizers
 import torch
 
-from backmodel.config import Settings
+from backmodel.config import DEFAULT_ENCODER, Settings
 from backmodel.engine.tokenization import Tokenizer
 from backmodel.errors import SettingsError
 from backmodel.model.devices import seeded
@@ -18,6 +18,8 @@ from backmodel.nn.encoders.embedding import Embedder, Transformer, WordVectors
 from backmodel.phrases import listed
 
 UNKNOWN = "<unknown word>"
+DEFAULT_COMMIT = "1110a243fdf4706b3f48f1d95db1a4f5529b4d41"  # of the default encoder
+_RELATIVE_POSITIONS = ("relative_key", "relative_key_query")
 
 
 def load_pretrained(settings: Settings, spare: int = 0) -> tuple[Tokenizer, Embedder]:
@@ -49,6 +51,11 @@ def _transformer(settings: Settings, spare: int) -> tuple[Tokenizer, Embedder]:
     revision = _commit(name, settings.encoder_revision)
     model, config = _weights(name, revision), SentenceConfig(name, revision)
     loaded = AutoTokenizer.from_pretrained(name, revision=revision, trust_remote_code=False)
+    if loaded.chat_template and config.follows_chat_template:
+        raise SettingsError(
+            f"{name} reads each text inside a chat template, which backmodel does not apply. "
+            "Set `encoder` to a model that reads plain text."
+        )
     backend = loaded.backend_tokenizer
     if config.lower_case:
         steps = filter(None, [tokenizers.normalizers.Lowercase(), backend.normalizer])
@@ -68,6 +75,7 @@ def _commit(name: str, revision: str | None) -> str | None:
     from transformers.utils.hub import cached_file
 
     if not Path(name).is_dir():
+        revision = revision or (DEFAULT_COMMIT if name == DEFAULT_ENCODER else None)
         return Path(cached_file(name, "config.json", revision=revision) or "").parent.name or None
     if revision:
         raise SettingsError(f"{name} is a folder, with no revisions. Leave out `encoder_revision`.")
@@ -85,6 +93,12 @@ def _weights(name: str, revision: str | None) -> Any:
         raise SettingsError(
             f"{name} needs its own code ({config['auto_map']['AutoModel']}), which backmodel never "
             "runs or stores. Set `encoder` to a model that transformers supports by itself."
+        )
+    # transformers no longer reads this key for BERT and its kin, and would use absolute positions.
+    if (positions := config.get("position_embedding_type")) in _RELATIVE_POSITIONS:
+        raise SettingsError(
+            f"{name} was trained with relative positions ({positions}), which transformers does "
+            "not apply. Set `encoder` to another model."
         )
     model, report = AutoModel.from_pretrained(
         name, revision=revision, trust_remote_code=False, output_loading_info=True

@@ -21,6 +21,8 @@ from backmodel.config import DEFAULT_ENCODER, Settings
 from backmodel.errors import BackmodelWarning
 from backmodel.nn.encoders.readout import Layer, Pooling, Readout, ReadoutSpec
 
+# Only their model cards give these models' prompt. Those that take instructions have others.
+_E5 = re.compile(r"(?<![a-z0-9])e5-(small|base|large)(?!.*instruct)", re.IGNORECASE)
 _OLD_POOLING_KEYS = dict(
     zip(
         (
@@ -54,17 +56,24 @@ class SentenceConfig:
             )
         if default := config.get("default_prompt_name"):
             return str(prompts.get(default, ""))
-        # The first E5 models were trained with a prompt that only their model cards give.
-        if choices := [*prompts] or ["query:"] * bool(re.search(r"\be5-", Path(self.name).name)):
+        if _E5.search(Path(self.name).name):
+            return str(prompts.get("query", "query: "))
+        if prompts:
             _warn(
                 f"{settings.encoder} was trained with prompts, and has no default. Set `prompt` to "
-                f"{' or '.join(map(repr, choices))}, or to '' for none."
+                f"{' or '.join(map(repr, prompts))}, or to '' for none."
             )
         return ""
 
     @property
     def lower_case(self) -> bool:
         return bool((self._json("sentence_bert_config.json") or {}).get("do_lower_case"))
+
+    @property
+    def follows_chat_template(self) -> bool:
+        """The library applies a tokenizer's template, unless it was saved to read plain text."""
+        saved = (self._json("sentence_bert_config.json") or {}).get("modality_config")
+        return saved is None or "message" in saved
 
     def readout(self, width: int, prompt_tokens: int) -> Readout:
         """`prompt_tokens` counts the prompt and the special tokens before it."""
@@ -86,6 +95,12 @@ class SentenceConfig:
             layers.pop()
         spec = {"poolings": poolings, "skipped": skipped, "layers": layers}
         readout = Readout(width, TypeAdapter(ReadoutSpec).validate_python(spec))
+        kept = (self._json("config_sentence_transformers.json") or {}).get("truncate_dim")
+        if kept and kept < readout.width:
+            raise ValueError(
+                f"it keeps {kept} of its {readout.width} dimensions, which is not supported. Take "
+                "`truncate_dim` out of its config_sentence_transformers.json to use them all."
+            )
         for built, folder in zip(readout.layers, folders, strict=False):
             if built.state_dict():
                 built.load_state_dict(self._weights(folder))

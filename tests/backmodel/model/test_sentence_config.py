@@ -16,7 +16,8 @@ from sentence_transformers.sentence_transformer import modules
 from backmodel import Classifier
 from backmodel.config import DEFAULT_ENCODER, Settings
 from backmodel.errors import BackmodelWarning, SettingsError
-from backmodel.model import Model, checkpoint
+from backmodel.model import Model, built_in, checkpoint
+from backmodel.model.pretrained import DEFAULT_COMMIT
 from backmodel.records import Text
 
 TEXTS = ["My bill is late", "lost", "where is my lost card , again"]
@@ -66,7 +67,8 @@ def vectors(model):
 
 
 def assert_as_the_library(model, encoder, **keywords):
-    library = SentenceTransformer(str(encoder), device="cpu")
+    revision = model.network.embedder.revision
+    library = SentenceTransformer(str(encoder), device="cpu", revision=revision)
     expected = library.encode(TEXTS, normalize_embeddings=True, **keywords)
     np.testing.assert_allclose(vectors(model), expected, atol=1e-5)
 
@@ -75,10 +77,21 @@ def test_the_default_encoder():
     assert_as_the_library(create(DEFAULT_ENCODER), DEFAULT_ENCODER)
 
 
-def test_e5_asks_for_its_prompt():
-    with pytest.warns(BackmodelWarning, match="Set `prompt` to 'query:'"):
-        create(E5)
-    assert_as_the_library(create(E5, prompt="query:"), E5, prompt="query: ")
+def test_e5_gets_its_prompt():
+    assert_as_the_library(create(E5), E5, prompt="query: ")
+
+
+@pytest.mark.parametrize(
+    ("name", "given", "prompt"),
+    [
+        ("multilingual-e5-large", None, "query: "),
+        ("multilingual-e5-large", "", ""),
+        ("multilingual-e5-large-instruct", None, ""),
+        ("phase5-base", None, ""),
+    ],
+)
+def test_e5_is_known_by_its_name(plain, tmp_path, name, given, prompt):
+    assert create(shutil.copytree(plain, tmp_path / name), prompt=given).tokenizer.prompt == prompt
 
 
 @pytest.mark.parametrize("include_prompt", [True, False])
@@ -183,9 +196,39 @@ def test_a_module_of_another_kind_is_refused(plain, tmp_path):
         create(tmp_path)
 
 
+def test_a_model_with_relative_positions_is_refused(plain, tmp_path):
+    shutil.copytree(plain, tmp_path, dirs_exist_ok=True)
+    change(tmp_path / "config.json", position_embedding_type="relative_key_query")
+    with pytest.raises(SettingsError, match="relative positions"):
+        create(tmp_path)
+
+
+def test_a_model_that_drops_dimensions_is_refused(plain, tmp_path):
+    look_alike(plain, tmp_path, modules.Pooling(WIDTH), truncate_dim=8)
+    with pytest.raises(SettingsError, match="keeps 8 of its 16 dimensions"):
+        create(tmp_path)
+    change(tmp_path / "config_sentence_transformers.json", truncate_dim=WIDTH)
+    assert_as_the_library(create(tmp_path), tmp_path)
+
+
+def test_a_chat_template_is_refused_where_the_library_would_apply_it(plain, tmp_path):
+    look_alike(plain, tmp_path, modules.Pooling(WIDTH))
+    (tmp_path / "chat_template.jinja").write_text("query: {{ messages[0]['content'] }}")
+    assert_as_the_library(create(tmp_path), tmp_path)  # It was saved to read plain text.
+    (tmp_path / "sentence_bert_config.json").write_text("{}")
+    with pytest.raises(SettingsError, match="chat template"):
+        create(tmp_path)
+
+
+def test_base_has_one_version_however_its_weights_are_rounded(base):
+    model = built_in.base()
+    model.network.project.weight.data *= 1 + 1e-6
+    assert model.version == base.version != built_in.untuned().version
+
+
 def test_the_revision_is_recorded_and_can_be_pinned(base, tmp_path, plain):
     revision = base.describe()["encoder_revision"]
-    assert len(revision) == 40
+    assert revision == DEFAULT_COMMIT
     checkpoint.save(create(DEFAULT_ENCODER, encoder_revision=revision), tmp_path)
     described = Classifier.load(tmp_path).describe()
     assert described["encoder_revision"] == described["settings"]["encoder_revision"] == revision
