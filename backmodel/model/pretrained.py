@@ -8,6 +8,7 @@ import numpy as np
 import pyarrow as pa
 import tokenizers
 import torch
+from huggingface_hub import try_to_load_from_cache
 
 from backmodel.config import DEFAULT_ENCODER, Settings
 from backmodel.engine.tokenization import Tokenizer
@@ -19,6 +20,7 @@ from backmodel.phrases import listed
 
 UNKNOWN = "<unknown word>"
 DEFAULT_COMMIT = "1110a243fdf4706b3f48f1d95db1a4f5529b4d41"  # of the default encoder
+_DEFAULT_FILES = ("config.json", "model.safetensors", "tokenizer.json", "tokenizer_config.json")
 _RELATIVE_POSITIONS = ("relative_key", "relative_key_query")
 
 
@@ -49,8 +51,9 @@ def _transformer(settings: Settings, spare: int) -> tuple[Tokenizer, Embedder]:
 
     name = str(Path(settings.encoder).expanduser())
     revision = _commit(name, settings.encoder_revision)
-    model, config = _weights(name, revision), SentenceConfig(name, revision)
-    loaded = AutoTokenizer.from_pretrained(name, revision=revision, trust_remote_code=False)
+    source: dict[str, Any] = {"revision": revision, "local_files_only": _is_at_hand(name, revision)}
+    model, config = _weights(name, source), SentenceConfig(name, revision)
+    loaded = AutoTokenizer.from_pretrained(name, trust_remote_code=False, **source)
     if loaded.chat_template and config.follows_chat_template:
         raise SettingsError(
             f"{name} reads each text inside a chat template, which backmodel does not apply. "
@@ -82,13 +85,20 @@ def _commit(name: str, revision: str | None) -> str | None:
     return None
 
 
-def _weights(name: str, revision: str | None) -> Any:
+def _is_at_hand(name: str, revision: str | None) -> bool:
+    """Whether it is the default encoder, downloaded whole. transformers would still ask the hub for
+    files that it never had, and with no network try for minutes."""
+    found = (try_to_load_from_cache(name, file, revision=revision) for file in _DEFAULT_FILES)
+    return revision == DEFAULT_COMMIT and all(isinstance(path, str) for path in found)
+
+
+def _weights(name: str, source: dict[str, Any]) -> Any:
     """The model, if transformers can run it as it was trained."""
     from transformers import AutoModel, PreTrainedConfig
     from transformers.utils import logging
 
     logging.disable_progress_bar()
-    config, _ = PreTrainedConfig.get_config_dict(name, revision=revision)
+    config, _ = PreTrainedConfig.get_config_dict(name, **source)
     if "AutoModel" in config.get("auto_map", ()):
         raise SettingsError(
             f"{name} needs its own code ({config['auto_map']['AutoModel']}), which backmodel never "
@@ -101,7 +111,7 @@ def _weights(name: str, revision: str | None) -> Any:
             "not apply. Set `encoder` to another model."
         )
     model, report = AutoModel.from_pretrained(
-        name, revision=revision, trust_remote_code=False, output_loading_info=True
+        name, trust_remote_code=False, output_loading_info=True, **source
     )
     if model.config.is_encoder_decoder:
         raise SettingsError(f"{name} has a decoder. Set `encoder` to an encoder alone.")

@@ -9,6 +9,7 @@ import pytest
 import tokenizers
 import torch
 import transformers
+from huggingface_hub import get_session
 from safetensors.torch import load_file, save_file
 from sentence_transformers import SentenceTransformer
 from sentence_transformers.sentence_transformer import modules
@@ -75,6 +76,12 @@ def assert_as_the_library(model, encoder, **keywords):
 
 def test_the_default_encoder():
     assert_as_the_library(create(DEFAULT_ENCODER), DEFAULT_ENCODER)
+
+
+def test_the_default_encoder_asks_the_hub_nothing_once_it_is_downloaded(monkeypatch):
+    expected = vectors(create(DEFAULT_ENCODER))
+    monkeypatch.setattr(type(get_session()), "send", lambda _, it, **__: pytest.fail(str(it.url)))
+    np.testing.assert_array_equal(vectors(create(DEFAULT_ENCODER)), expected)
 
 
 def test_e5_gets_its_prompt():
