@@ -17,7 +17,17 @@ from backmodel.errors import BackmodelError, BackmodelWarning
 
 # Packages that sit above this one add their commands through this group of entry points.
 _GROUP = "backmodel.commands"
-_BUILT_IN = ("inspect", "train", "evaluate", "check", "classify", "review", "task", "promote")
+_BUILT_IN = (
+    "inspect",
+    "train",
+    "evaluate",
+    "check",
+    "classify",
+    "review",
+    "task",
+    "package",
+    "promote",
+)
 _WINDOWS = (
     "Warning: backmodel is for Linux. On Windows, use WSL: sweeps and serving fail outside it."
 )
