@@ -44,6 +44,17 @@ def test_the_champion_gives_the_saved_labels(folder):
     assert [prediction.label for prediction in found] == SAVED["answers"]["labels"]
 
 
+def test_the_champions_own_pyfunc_gives_the_saved_labels(folder, monkeypatch):
+    import mlflow.pyfunc
+
+    Classifier.load(home="home")  # MLflow finds a moved home's files once it has been opened.
+    monkeypatch.setenv("MLFLOW_TRACKING_URI", store_uri(folder))
+    examples = [{"text": text, "label": label} for text, label in exported(folder, 5)]
+    model = mlflow.pyfunc.load_model("models:/back@champion")
+    found = model.predict({"texts": SAVED["answers"]["texts"], "examples": examples})
+    assert [prediction["label"] for prediction in found] == SAVED["answers"]["labels"]
+
+
 @pytest.mark.parametrize(
     ("which", "words"),
     [
