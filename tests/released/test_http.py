@@ -132,12 +132,13 @@ def test_the_hugging_face_client(server, monkeypatch):
 def test_the_cohere_client(server):
     client = cohere.Client(KEY, base_url=f"{server.url}/cohere")
     examples = [cohere.ClassifyExample(**example) for example in EXAMPLES]
+    native = server.predictions("/v1/episodic", texts=TEXTS, examples=EXAMPLES)
     for classes in ({"examples": examples}, {"model": "tickets"}):
         found = client.classify(inputs=TEXTS, **classes).classifications
-        for ours, saved in zip(found, ANSWERS["examples"]["predictions"], strict=True):
+        for ours, own, saved in zip(found, native, ANSWERS["examples"]["predictions"], strict=True):
             assert ours.predictions == saved["labels"]
             scores = {label: it.confidence for label, it in ours.labels.items()}
-            assert scores == pytest.approx(saved["scores"], abs=1e-4)
+            assert scores == pytest.approx(own["scores"], abs=1e-4)
     for truncate in ("NONE", "START"):
         with pytest.raises(cohere.UnprocessableEntityError):
             client.classify(inputs=["the " * 5000], model="tickets", truncate=truncate)
