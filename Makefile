@@ -5,7 +5,7 @@ BIN := .venv/bin
 PIP := $(BIN)/python -m pip install --disable-pip-version-check --constraint constraints.txt
 PARALLEL := --numprocesses 2 --dist loadgroup
 
-.PHONY: run install test test-fast test-slow check
+.PHONY: run install test test-fast test-slow test-gpu check
 
 run: .venv/installed
 	@exec $(BIN)/backmodel up $(ARGS)
@@ -20,6 +20,10 @@ test-fast: install
 
 test-slow: install
 	$(BIN)/pytest -m slow $(ARGS)
+
+# It installs nothing, so that it can use the torch that a GPU machine has.
+test-gpu:
+	@timeout 480 $(firstword $(wildcard $(BIN)/python) $(PYTHON)) -m tests.gpu
 
 check: install
 	$(BIN)/ruff check

@@ -78,7 +78,10 @@ def sweep(
         str | None,
         _option("NAME", "The sweep to start or resume. By default, named after data and settings."),
     ] = None,
-    name: Annotated[str, _option("NAME", "The name that the winner is registered as.")] = "back",
+    name: Annotated[
+        str | None,
+        _option("NAME", "What the winner is registered as: back, or task-NAME for a stored task."),
+    ] = None,
     no_promote: Annotated[
         bool, typer.Option("--no-promote", help="Register the winner, and leave the champion.")
     ] = False,
@@ -198,8 +201,9 @@ def sweep(
     if registry.tracking_uri.startswith(("http:", "https:")):
         server = without_secrets(registry.tracking_uri)
         typer.echo(f"Trials: {runs_page(server, registry.experiment(EXPERIMENT))}")
-    same_store = ", with the same --tracking-uri" if is_secret else ""
-    typer.echo(f"Next{same_store}: {shlex.join([*summary.next_command(release), *stores])}")
+    if release.champion:
+        same_store = ", with the same --tracking-uri" if is_secret else ""
+        typer.echo(f"Next{same_store}: {shlex.join([*summary.serve_command(release), *stores])}")
 
 
 def _study(args: "SweepArgs", config: "StudyConfig", registry: "Registry", as_json: bool) -> None:

@@ -22,6 +22,7 @@ class Corpus:
         described: The labels that a file beside the source says anything of, with rows or not.
         is_task: Whether all that are `described` are classes, as a stored task's labels are.
         without_label: Texts that belong to no class. They are not rows, so nothing trains on them.
+        unlabelled: Texts of the kind that will be classified.
         warnings: What a user should know about these rows, one sentence or two each.
     """
 
@@ -36,6 +37,7 @@ class Corpus:
     is_task: bool = False
     is_cleaned: bool = False
     without_label: Sequence[Text] = field(default=(), repr=False)
+    unlabelled: Sequence[Text] = field(default=(), repr=False)
 
     def __len__(self) -> int:
         return len(self.texts)

@@ -80,10 +80,18 @@ class TrainingSampler:
     """Training episodes. Each depends on the seed and its step alone, so training can resume."""
 
     def __init__(
-        self, corpus: Corpus, classes: Sequence[str], ways: int, shots: int, seed: int
+        self,
+        corpus: Corpus,
+        classes: Sequence[str],
+        ways: int,
+        shots: int,
+        seed: int,
+        *,
+        has_names: bool = False,
     ) -> None:
+        """A class of one row takes part if its name can be its support."""
         rows = corpus.rows_by_label
-        usable = [label for label in classes if len(rows[label]) > 1]
+        usable = [label for label in classes if len(rows[label]) + has_names > 1]
         if len(usable) < 2:
             raise DataError("Training needs two classes of two rows or more. Add labelled rows.")
         self.groups = [{c: rows[c] for c in group} for group in by_corpus(corpus, usable, ways)]

@@ -49,5 +49,5 @@ class Dataset:
 
         The shots are those that half of the classes can supply. Others give what they have.
         """
-        sizes = sorted(size for c in classes if (size := len(self.corpus.rows_by_label[c])) > 1)
-        return len(sizes), sizes[len(sizes) // 2] - 1
+        sizes = sorted(len(self.corpus.rows_by_label[label]) for label in classes)
+        return len(sizes), max(1, sizes[len(sizes) // 2] - 1)

@@ -14,7 +14,7 @@ import numpy as np
 from backmodel.classifier import Classifier
 from backmodel.config import Condition, EvalSpec
 from backmodel.data.corpus import Corpus
-from backmodel.data.holdout import NEW_SHOTS, RowSplit
+from backmodel.data.holdout import MIN_SCORED, NEW_SHOTS, RowSplit
 from backmodel.engine import metrics
 from backmodel.engine.arrays import Floats
 from backmodel.engine.names import as_words
@@ -30,7 +30,6 @@ VALIDATION_TOKENS = 32_000, 26_000
 FRESH_TOKENS = 80_000, 60_000
 TEST_TOKENS = 300_000, 100_000
 MIN_EXAMPLES = 3  # of each label, however long they are
-MIN_SCORED = 200
 
 Predict = Callable[[Sequence[Example], Sequence[Label], Sequence[Text]], Sequence[str]]
 
@@ -69,11 +68,20 @@ def task_for_validation(corpus: Corpus, split: RowSplit, spec: EvalSpec = SPEC) 
     return HeldOutTask(corpus, examples if split.new else {OLD_LABELS: old}, scored, split.new)
 
 
+def task_for_fold(corpus: Corpus, split: RowSplit, fold: int) -> HeldOutTask:
+    """Its examples are the other folds."""
+    others = sum(split.folds[:fold] + split.folds[fold + 1 :], ())
+    return _task(corpus, others, split.folds[fold])
+
+
 def task_for_test(corpus: Corpus, split: RowSplit) -> HeldOutTask:
+    return _task(corpus, split.final_rows, split.test)
+
+
+def _task(corpus: Corpus, known: Sequence[int], scored: Sequence[int]) -> HeldOutTask:
     given, asked = TEST_TOKENS
-    mixed = np.random.default_rng(0).permutation(split.train + split.val).tolist()
-    examples = {OLD_LABELS: _examples(corpus, mixed, given)}
-    return HeldOutTask(corpus, examples, _scored(corpus, split.test, asked))
+    examples = _examples(corpus, np.random.default_rng(0).permutation(known).tolist(), given)
+    return HeldOutTask(corpus, {OLD_LABELS: examples}, _scored(corpus, scored, asked))
 
 
 def task_of_classes(corpus: Corpus, classes: Sequence[str]) -> HeldOutTask:
@@ -110,14 +118,15 @@ def _first(corpus: Corpus, rows: Sequence[int], each: int) -> list[int]:
     return [row for own in taken.values() for row in own[:each]]
 
 
-def by_model(classifier: Classifier) -> Predict:
+def by_model(classifier: Classifier, unlabelled: Sequence[Text] = ()) -> Predict:
     """The answers that a server would give. Each text is encoded once, for all conditions."""
     held = []
 
     def predict(
         examples: Sequence[Example], labels: Sequence[Label], texts: Sequence[Text]
     ) -> list[str]:
-        task = classifier.prepare(examples, labels if "zero-shot" in classifier.modes else ())
+        named = labels if "zero-shot" in classifier.modes else ()
+        task = classifier.prepare(examples, named, unlabelled=unlabelled)
         held.append(classifier.encode(texts))
         return list(map(task.labels.__getitem__, task.scores(texts).argmax(1)))
 
@@ -134,12 +143,29 @@ def by_logistic_regression(frozen: Classifier, **keywords: str) -> Predict:
     def predict(
         examples: Sequence[Example], labels: Sequence[Label], texts: Sequence[Text]
     ) -> list[str]:
-        names = [Example(Text(as_words(label.name)), label.name) for label in labels]
-        known, truth = zip(*examples, *names, strict=True)
+        known, truth = _with_names(examples, labels)
         fitted = fit_logistic(vectors(known), truth, **keywords)
         return list(map(str, fitted.predict(vectors(texts))))
 
     return predict
+
+
+def by_tf_idf(
+    examples: Sequence[Example], labels: Sequence[Label], texts: Sequence[Text]
+) -> list[str]:
+    """A linear SVM on words and characters, which also gets the labels' names."""
+    from backmodel.evaluation.logistic import fit_tf_idf
+
+    known, truth = _with_names(examples, labels)
+    fitted = fit_tf_idf([it.text for it in known], truth)
+    return list(map(str, fitted.predict([it.text for it in texts])))
+
+
+def _with_names(
+    examples: Sequence[Example], labels: Sequence[Label]
+) -> tuple[list[Text], list[str]]:
+    rows = [*examples, *(Example(Text(as_words(it.name)), it.name) for it in labels)]
+    return [row.text for row in rows], [row.label for row in rows]
 
 
 def evaluate(predict: Predict, task: HeldOutTask) -> EvalResult:

@@ -1,6 +1,7 @@
 """What an evaluation finds, and how sure that is."""
 
 from collections import Counter
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
@@ -33,6 +34,10 @@ class Gain:
         return self.mean > self.ci95
 
     @property
+    def is_loss(self) -> bool:
+        return self.mean < -self.ci95
+
+    @property
     def is_clear(self) -> bool:
         return abs(self.mean) > self.ci95
 
@@ -63,6 +68,22 @@ class EvalResult:
     asked: Counter[str] = field(default_factory=Counter)
     examples: int | None = None
     figures: dict[str, float] = field(default_factory=dict)
+
+    @classmethod
+    def pooled(cls, folds: Sequence["EvalResult"]) -> "EvalResult":
+        """Their samples together, and the mean of their other figures."""
+        first, sizes = folds[0], [len(fold.samples) for fold in folds]
+        return cls(
+            {
+                n: np.concatenate([fold.by_condition[n] for fold in folds])
+                for n in first.by_condition
+            },
+            first.ways,
+            [mistake for fold in folds for mistake in fold.mistakes],
+            sum((fold.asked for fold in folds), Counter()),
+            first.examples,
+            {n: float(np.average([f.figures[n] for f in folds], 0, sizes)) for n in first.figures},
+        )
 
     @property
     def samples(self) -> NDArray[np.float64]:

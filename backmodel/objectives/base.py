@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any, ClassVar, NamedTuple, Self
 
-from backmodel.config import EvalSpec
+from backmodel.config import EvalSpec, Settings
 from backmodel.data.corpus import Corpus
 from backmodel.data.holdout import RowSplit
 from backmodel.data.splits import ClassSplit
@@ -24,6 +24,7 @@ class Tested(NamedTuple):
     model: EvalResult
     baseline: EvalResult
     logistic: EvalResult | None = None
+    tf_idf: EvalResult | None = None
 
 
 @dataclass(frozen=True)
@@ -51,6 +52,10 @@ class Objective(ABC):
     def training_part(self, dataset: Dataset) -> tuple[Dataset, Sequence[str]]:
         """The rows and the classes that a model may learn from."""
 
+    def defaults(self, named: Mapping[str, Any]) -> dict[str, Any]:
+        """The settings that suit the data, and are not `named`. A search starts from them."""
+        return {}
+
     def scheduled(self, named: Mapping[str, Any]) -> dict[str, Any]:
         """The settings that follow from the data and from those that are `named`."""
         return {}
@@ -58,6 +63,20 @@ class Objective(ABC):
     @abstractmethod
     def validate(self, model: Model, dataset: Dataset) -> EvalResult:
         """Score a model that is not yet calibrated."""
+
+    @property
+    def folds(self) -> int:
+        """How many calls of `rescore` a model takes."""
+        return 1
+
+    @property
+    def tests_by_folds(self) -> bool:
+        """Whether the last model trains on every row, and so has cross-validated figures."""
+        return False
+
+    def rescore(self, model: Model, start: Model, dataset: Dataset, fold: int) -> EvalResult:
+        """Score a model that validation has chosen, as far as possible on other data."""
+        return self.fresh().validate(model, dataset)
 
     @abstractmethod
     def baseline(self, start: Model) -> Model: ...
@@ -69,10 +88,13 @@ class Objective(ABC):
         """From the model that validation chose to the one that is tested and served."""
 
     @abstractmethod
-    def test(self, model: Model, start: Model, dataset: Dataset) -> Tested: ...
+    def test(self, model: Model, start: Model, dataset: Dataset, rescored: EvalResult) -> Tested:
+        """`rescored` stands for the model's result where no data is left to test it on."""
 
     @abstractmethod
-    def compare(self, model: Model, champion: Model, dataset: Dataset) -> tuple[bool, str]:
+    def compare(
+        self, model: Model, champion: Model, start: Model, dataset: Dataset
+    ) -> tuple[bool, str]:
         """Whether `model` is clearly ahead on data that neither trained on, and why.
 
         The reason says `{champion}` for the champion's name.
@@ -82,6 +104,11 @@ class Objective(ABC):
         """The model at its best step. `keywords` go to the training loop."""
         validate = partial(self.validate, dataset=dataset)
         return loop.train(start, *self.training_part(dataset), validate, **keywords)
+
+    def settings(self, named: Mapping[str, Any]) -> Settings:
+        """Those that are `named`, and for the others what suits the data."""
+        named = {**named, **self.defaults(named)}
+        return Settings.of({**named, **self.scheduled(named)})
 
     def fresh(self, round_: int = 1) -> Self:
         """The objective on other validation data, as far as there is any."""

@@ -18,11 +18,14 @@ from backmodel.evaluation.episodic import can_evaluate
 from backmodel.evaluation.peers import base_of
 from backmodel.evaluation.result import EvalResult, paired
 from backmodel.model import Model, built_in, text_hash
-from backmodel.model.backbones import as_served, on_torch, quickest
+from backmodel.model.backbones import as_served, quickest
 from backmodel.objectives.base import Callback, Objective, Tested
 from backmodel.objectives.schedule import Schedule
 from backmodel.phrases import counted
+from backmodel.training import loop
 from backmodel.training.finishing import refit_on_rows
+
+MIN_DECISIVE = 300  # rows. With fewer, two models' difference has an interval of over 3 points.
 
 
 @dataclass(frozen=True)
@@ -38,6 +41,17 @@ class OwnLabels(Objective):
     @classmethod
     def of(cls, corpus: Corpus, exam: EvalSpec = EvalSpec()) -> Self:
         split = split_rows(corpus)
+        if rows := sum(map(len, split.folds)):
+            notes = [
+                f"The rows are few, so models are chosen by {len(split.folds)}-fold "
+                f"cross-validation, and the last trains on all {rows:,}."
+            ]
+            if (scored := len(split.test) if split.has_test else rows) < MIN_DECISIVE:
+                notes.append(
+                    f"{counted(scored, 'row')} to score on are too few to decide by: only a large "
+                    "gain will be told from noise. Label more rows to be sure."
+                )
+            split = replace(split, notes=(*split.notes, *notes))
         return cls(split, held_out.SPEC, Schedule.of(corpus, split))
 
     def facts(self) -> dict[str, Any]:
@@ -49,6 +63,9 @@ class OwnLabels(Objective):
         part = dataset.take(self.split.trial_rows(dataset.corpus))
         return part, list(part.corpus.rows_by_label)
 
+    def defaults(self, named: Mapping[str, Any]) -> dict[str, Any]:
+        return self.schedule.recipe(named)
+
     def scheduled(self, named: Mapping[str, Any]) -> dict[str, Any]:
         return self.schedule.missing(named)
 
@@ -57,8 +74,39 @@ class OwnLabels(Objective):
         able = [each for each in self.spec.conditions if can_evaluate(type(model.network), each)]
         spec = self.spec.replace({"conditions": able})
         task = held_out.task_for_validation(dataset.corpus, self.split, spec)
-        served = replace(built_in.like_base(model), trained_texts=frozenset())
-        return held_out.evaluate(held_out.by_model(Classifier(quickest(served))), task)
+        return _quickly(model, task)
+
+    @property
+    def folds(self) -> int:
+        return len(self.split.folds) or 1
+
+    @property
+    def tests_by_folds(self) -> bool:
+        return not self.split.has_test
+
+    def rescore(self, model: Model, start: Model, dataset: Dataset, fold: int) -> EvalResult:
+        """With folds, the model is trained again without the one that it is scored on."""
+        if not self.split.folds:
+            return super().rescore(model, start, dataset, fold)
+        task = held_out.task_for_fold(dataset.corpus, self.split, fold)
+        if model.record.step:
+            part = dataset.take(task.examples[held_out.OLD_LABELS])
+            steps = max(1, round(model.record.step * len(part.corpus) / len(self.split.final_rows)))
+            classes = list(part.corpus.rows_by_label)
+            model = loop.train(start.with_settings(model.settings), part, classes, steps=steps)
+        return _quickly(model, task)
+
+    def or_untrained(
+        self, model: Model, start: Model, dataset: Dataset
+    ) -> tuple[Model, EvalResult]:
+        """Score `model` again, and keep it unless the untrained one is ahead."""
+        rivals = [(it, self._rescored(it, start, dataset)) for it in (model, self.baseline(start))]
+        model, result = max(rivals, key=lambda rival: rival[1].score)
+        return replace(model, record=replace(model.record, validation=result.score)), result
+
+    def _rescored(self, model: Model, start: Model, dataset: Dataset) -> EvalResult:
+        folds = [self.rescore(model, start, dataset, fold) for fold in range(self.folds)]
+        return EvalResult.pooled(folds)
 
     def baseline(self, start: Model) -> Model:
         return base_of(start)
@@ -68,34 +116,58 @@ class OwnLabels(Objective):
     ) -> Model:
         return refit_on_rows(start, model, dataset, self.split, callback)
 
-    def test(self, model: Model, start: Model, dataset: Dataset) -> Tested:
-        """All three get the same examples. `model` runs in the precision that it is served in."""
-        task = held_out.task_for_test(dataset.corpus, self.split)
-        base = Classifier(on_torch(self.baseline(start)))
-        return Tested(
-            held_out.evaluate(held_out.by_model(Classifier(as_served(model))), task),
-            held_out.evaluate(held_out.by_model(base), task),
-            held_out.evaluate(held_out.by_logistic_regression(base), task),
+    def test(self, model: Model, start: Model, dataset: Dataset, rescored: EvalResult) -> Tested:
+        """All get the same examples. `model` runs in the precision that it is served in."""
+        corpus, base = dataset.corpus, Classifier(quickest(self.baseline(start)))
+        peers = (
+            held_out.by_model(base, corpus.unlabelled),
+            held_out.by_logistic_regression(base),
+            held_out.by_tf_idf,
+        )
+        own = self._as_served(model, corpus) if self.split.has_test else rescored
+        return Tested(own, *(self._tested(peer, corpus) for peer in peers))
+
+    def _test_tasks(self, corpus: Corpus) -> list[held_out.HeldOutTask]:
+        if self.split.has_test:
+            return [held_out.task_for_test(corpus, self.split)]
+        return [held_out.task_for_fold(corpus, self.split, fold) for fold in range(self.folds)]
+
+    def _tested(self, predict: held_out.Predict, corpus: Corpus) -> EvalResult:
+        return EvalResult.pooled(
+            [held_out.evaluate(predict, it) for it in self._test_tasks(corpus)]
         )
 
-    def compare(self, model: Model, champion: Model, dataset: Dataset) -> tuple[bool, str]:
+    def _as_served(self, model: Model, corpus: Corpus) -> EvalResult:
+        served = Classifier(as_served(model))
+        return self._tested(held_out.by_model(served, corpus.unlabelled), corpus)
+
+    def compare(
+        self, model: Model, champion: Model, start: Model, dataset: Dataset
+    ) -> tuple[bool, str]:
         if champion.settings.has_fixed_ways or not champion.network.reads_examples:
             return False, "{champion} cannot take a whole label set, so no test is fair"
-        task = held_out.task_for_test(dataset.corpus, self.split)
-        fair = np.array(_not_trained_on(champion, dataset.corpus, task.scored))
+        corpus = dataset.corpus
+        scored = [row for task in self._test_tasks(corpus) for row in task.scored]
+        fair = np.array(_not_trained_on(champion, corpus, scored))
         if not fair.any():
             return False, "{champion} may have trained on all the test rows, so no test is fair"
-        ours, theirs = (
-            held_out.evaluate(held_out.by_model(Classifier(as_served(each))), task)
-            for each in (model, champion)
-        )
+        if self.split.has_test:
+            ours = self._as_served(model, corpus)
+        else:
+            ours = self._rescored(model, start, dataset)
+        theirs = self._as_served(champion, corpus)
         gain, overall = paired(ours, theirs, among=fair), paired(ours, theirs)
         rows = counted(int(fair.sum()), "test row")
         reason = f"against {{champion}} it scores {gain}, on {rows} that neither trained on"
-        if gain.is_win and overall.is_clear and not overall.is_win:
+        if gain.is_win and overall.is_loss and self.split.has_test:
             # The fair rows may all be of labels that only the winner knows.
             return False, f"{reason}, but {overall} on all the test rows"
         return gain.is_win, reason
+
+
+def _quickly(model: Model, task: held_out.HeldOutTask) -> EvalResult:
+    served = quickest(replace(built_in.like_base(model), trained_texts=frozenset()))
+    return held_out.evaluate(held_out.by_model(Classifier(served), task.corpus.unlabelled), task)
 
 
 def _not_trained_on(model: Model, corpus: Corpus, rows: Sequence[int]) -> list[bool]:

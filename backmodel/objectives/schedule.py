@@ -1,58 +1,72 @@
-"""How long to train on a user's own labels.
+"""How to train on a user's own labels: the size of an episode, and how many to take.
 
-An episode of 77 ways reads forty times the text of one of 5. So, unless `steps` is set, every
-model gets the same number of tokens, and is validated as often.
+An episode has about as many texts whether the labels are few or many. Training takes a number of
+epochs, up to a number of tokens.
 """
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from statistics import fmean
+from statistics import fmean, median_high
 from typing import Any
 
 from backmodel.config import Settings
 from backmodel.data.corpus import Corpus
 from backmodel.data.holdout import RowSplit
-from backmodel.evaluation.held_out import estimate_tokens, task_for_validation
+from backmodel.evaluation.held_out import estimate_tokens
 
+WAYS = 24
+EPISODE_TEXTS = 48
+EPOCHS = 10
+MIN_STEPS = 24
 TOKENS = 440_000
-MAX_EPOCHS = 10
 VALIDATIONS = 4  # after the one at step 0
-TOKENS_PER_VALIDATED = 7  # of training, which keeps validation under a quarter of the time
 NAME_TOKENS = 18  # of a label's name and its prompt
-STEP_TOKENS = 200  # as many as could be read in the time that a step takes anyway
 SAMPLE = 200  # texts whose lengths are kept
 
 
 @dataclass(frozen=True)
 class Schedule:
-    """`lengths` are those of a sample of the training texts, in tokens."""
+    """`lengths` are those of a sample of the texts, in tokens, and `sizes` those of the labels."""
 
-    tokens: int
     lengths: tuple[int, ...]
-    labels: int
+    sizes: tuple[int, ...]
+    validations: int = VALIDATIONS
 
     @classmethod
     def of(cls, corpus: Corpus, split: RowSplit) -> "Schedule":
-        rows = split.trial_rows(corpus)
-        lengths = [estimate_tokens(corpus.texts[row]) for row in rows]
-        least = TOKENS_PER_VALIDATED * task_for_validation(corpus, split).tokens
-        tokens = max(min(TOKENS, MAX_EPOCHS * sum(lengths)), least)
-        return cls(tokens, tuple(lengths[:SAMPLE]), len({corpus.labels[row] for row in rows}))
+        """Few validation rows would choose a step by chance, so they see only the last."""
+        part = corpus.take(split.final_rows)
+        return cls(
+            tuple(map(estimate_tokens, part.texts[:SAMPLE])),
+            tuple(map(len, part.rows_by_label.values())),
+            1 if split.folds else VALIDATIONS,
+        )
 
-    def episode_tokens(self, settings: Settings) -> float:
-        length = fmean(min(length, settings.max_tokens) for length in self.lengths)
-        return min(settings.ways, self.labels) * ((settings.shots + 1) * length + NAME_TOKENS)
+    def recipe(self, named: Mapping[str, Any]) -> dict[str, Any]:
+        """Those of `ways`, `shots` and `tuned_layers` that are not among the `named`."""
+        if Settings.of(named).preset != "tuned":
+            return {}
+        ways = min(WAYS, len(self.sizes))
+        shots = max(1, min(EPISODE_TEXTS // ways, median_high(self.sizes)) - 1)
+        found = {"ways": ways, "shots": shots, "tuned_layers": 1.0}
+        return {name: value for name, value in found.items() if name not in named}
 
     def missing(self, named: Mapping[str, Any]) -> dict[str, int | float]:
         """Those of `steps`, `validate_every` and `averaging` that are not among the `named`."""
         settings = Settings.of(named)
         if settings.preset != "tuned":
             return {}
-        between = self.tokens / (self.episode_tokens(settings) + STEP_TOKENS) / VALIDATIONS
-        steps = settings.steps if "steps" in named else VALIDATIONS * max(2, round(between))
+        steps = settings.steps if "steps" in named else self._steps(settings)
         found = {
             "steps": steps,
-            "validate_every": max(1, -(-steps // VALIDATIONS)),
+            "validate_every": max(1, -(-steps // self.validations)),
             "averaging": round(max(0, 1 - 8 / max(1, steps)), 4),  # over the last eighth
         }
         return {name: value for name, value in found.items() if name not in named}
+
+    def _steps(self, settings: Settings) -> int:
+        ways = min(settings.ways, len(self.sizes))
+        texts = ways * fmean(min(settings.shots + 1, size) for size in self.sizes)
+        length = fmean(min(length, settings.max_tokens) for length in self.lengths)
+        by_tokens = TOKENS / (texts * length + ways * NAME_TOKENS)
+        return max(MIN_STEPS, round(min(EPOCHS * sum(self.sizes) / texts, by_tokens)))

@@ -50,12 +50,14 @@ class UnseenClasses(Objective):
     ) -> Model:
         return finishing.finish(model, dataset, self.split.val)
 
-    def test(self, model: Model, start: Model, dataset: Dataset) -> Tested:
+    def test(self, model: Model, start: Model, dataset: Dataset, rescored: EvalResult) -> Tested:
         result = evaluate(model, dataset, self.split.test, self.spec)
         met = self.limited_to(result).spec
         return Tested(result, evaluate(self.baseline(start), dataset, self.split.test, met))
 
-    def compare(self, model: Model, champion: Model, dataset: Dataset) -> tuple[bool, str]:
+    def compare(
+        self, model: Model, champion: Model, start: Model, dataset: Dataset
+    ) -> tuple[bool, str]:
         seen = champion.record.seen(dataset.corpus.rows_by_label)
         if 2 * len(seen) <= len(self.split.train):
             return False, "{champion} was trained on another corpus"

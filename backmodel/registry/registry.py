@@ -131,6 +131,13 @@ class Registry:
         with using_mlflow(self.registry_uri):
             self.client.set_registered_model_alias(name, CHAMPION_ALIAS, chosen.version)
 
+    def note(self, name: str, version: str, sentence: str) -> None:
+        """Add to a version's description."""
+        with using_mlflow(self.registry_uri):
+            before = self.client.get_model_version(name, str(int(version))).description
+            both = f"{before or ''}\n\n{sentence}".strip()
+            self.client.update_model_version(name, str(int(version)), both)
+
     def champion(self, name: str) -> ModelVersion | None:
         _check_name(name)
         with suppress(NoSuchModelError):

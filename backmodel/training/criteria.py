@@ -50,7 +50,8 @@ class Episodes(Criterion):
         super().__init__(model, dataset, classes)
         settings = self.settings
         self._sampler = TrainingSampler(
-            dataset.corpus, classes, settings.ways, settings.shots, settings.seed
+            *(dataset.corpus, classes, settings.ways, settings.shots, settings.seed),
+            has_names=model.has_head,
         )
 
     def episode(self, number: int) -> Episode:
@@ -81,7 +82,7 @@ class Episodes(Criterion):
             yield from ((rotation, False, 1 / len(rotations)) for rotation in rotations)
             return
         for turn, rotation in enumerate(rotations):
-            yield rotation, turn % 2 == 1, 2 / 3 / len(rotations)
+            yield rotation, turn % 2 == 1 or not all(rotation.support), 2 / 3 / len(rotations)
         everything = [[*s, *q] for s, q in zip(episode.support, episode.queries, strict=True)]
         yield Episode(episode.classes, [[] for _ in everything], everything), True, 1 / 3
 

@@ -40,23 +40,23 @@ def refit_on_rows(
     split: RowSplit,
     callback: Callable[[Progress], None] | None = None,
 ) -> Model:
-    """`refit` on all but the test rows, for as many epochs as the winner had.
+    """`refit` on the split's final rows.
 
-    The winner is first calibrated and tried in 8 bits, on the rows that it did not train on.
+    The winner is first calibrated and tried in 8 bits, on the rows that it did not train on. Few
+    rows would calibrate it worse than `base` is.
     """
-    corpus, rows = dataset.corpus, split.train + split.val
+    corpus, rows = dataset.corpus, split.final_rows
     learned = set(split.trial_rows(corpus))
     unseen = dataset.take([row for row in rows if row not in learned])
     sizes = unseen.corpus.rows_by_label
     classes = [label for label in sizes if len(sizes[label]) >= MIN_CALIBRATION_ROWS]
     winner = built_in.like_base(winner)
-    if len(classes) >= MIN_WAYS:
+    if len(classes) >= MIN_WAYS and winner.record.step and not split.folds:
         winner = calibrate(winner, unseen, classes)
     cost = int8_cost(winner, task_for_validation(corpus, split))
     winner = replace(winner, record=replace(winner.record, int8_cost=cost))
 
-    steps = round(winner.record.step * len(rows) / len(learned))
-    model = _train_again(start, winner, dataset.take(rows), steps, callback)
+    model = _train_again(start, winner, dataset.take(rows), winner.record.step, callback)
     record = replace(
         model.record, fingerprint=corpus.fingerprint, validation=winner.record.validation
     )

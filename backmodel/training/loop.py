@@ -81,7 +81,9 @@ class Progress:
 
     def _note(self, result: EvalResult) -> None:
         self.result = result
-        if self.step == 0 or result.score > self.best.score:
+        # On rows, the untrained model competes later, when there are more of them.
+        is_first = self.step == 0 or (self.best_step == 0 and result.is_of_rows)
+        if is_first or result.score > self.best.score:
             self.best, self.best_step = result, self.step
             weights = tuned_weights(self._learner.averaged.network)
             self._best_weights = {name: value.clone() for name, value in weights.items()}

@@ -9,8 +9,8 @@ import numpy as np
 
 from backmodel.data.episodes import sample_rows
 from benchmarks.bench import Bench
-from benchmarks.own_labels import swept
 from benchmarks.speed.timing import seconds
+from benchmarks.training import swept
 from sweeps.config import Preference
 from sweeps.state.ledger import winner_folder
 
@@ -31,7 +31,7 @@ class Work:
 
 
 def champion(bench: Bench, name: str, prefer: Preference = "accuracy") -> Path:
-    """The model that a default sweep registers. That of `example` is the one from `make run`."""
+    """The model that a default sweep registers."""
     ledger = swept(bench, name, prefer)
     assert ledger.sweep.verdict
     winner = ledger.sweep.verdict.winner

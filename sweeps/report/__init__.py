@@ -19,6 +19,7 @@ def render(ledger: Ledger) -> str:
         sweep=ledger.sweep,
         verdict=verdict,
         findings=findings(ledger, verdict, dated=True) if verdict else unfinished(ledger),
+        ranked=[trial for trial in ranked if trial.step or trial.has_ended],
         trials=ranked + [trial for trial in ledger.trials.values() if trial not in ranked],
         finalists={each.trial: each for each in verdict.finalists} if verdict else {},
     )

@@ -5,6 +5,7 @@ from math import inf
 from statistics import fmean
 
 from sweeps.config import Budget
+from sweeps.state.ledger import FINALISTS
 from sweeps.state.records import Trial
 
 SHARE_BEFORE_PRUNING = 0.35  # Of its steps, what a trial runs on average. Used until three end.
@@ -19,6 +20,7 @@ def seconds_left(
     spent: float,
     workers: int,
     prunes: bool = True,
+    folds: int = 1,
 ) -> float | None:
     """None until a trial has been timed over a few steps."""
     timed = list(filter(_is_timed, trials))
@@ -44,7 +46,9 @@ def seconds_left(
         ]
         work = sum(open_) + typical * max(0, budget.trials - len(trials))
         refit = fmean(full.values()) * any(trial.scheduled for trial in timed)  # under `own`
-        ending = FINAL_EVALUATIONS * evaluation + refit
+        finalists = min(budget.trials, FINALISTS + 1)
+        cross_validation = refit * finalists * (folds - 1) / max(1, workers)
+        ending = FINAL_EVALUATIONS * evaluation + cross_validation + refit
         limits.append(max([work / max(1, workers), *open_]) + ending)
     return max(0, min(limits))
 

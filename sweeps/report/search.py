@@ -26,23 +26,33 @@ def draw_search(ledger: Ledger, winner: int | None) -> tuple[list[Plot], str | N
         return [], None
     space = ledger.sweep.space
     varied = {name: it for name, it in space.items() if len({t.params[name] for t in trials}) > 1}
-    plots = [_map(varied, trials, *pair) for pair in _PAIRS if set(pair) <= varied.keys()]
+    left_out = _why_no_importance(varied, trials)
+    effects = [] if left_out else importance.effects(varied, trials)
+    clear = {effect.name for effect in effects if effect.is_clear}
+    plots = [
+        _map(varied, trials, *pair, winner, has_surface=not clear.isdisjoint(pair))
+        for pair in _PAIRS
+        if set(pair) <= varied.keys()
+    ]
     if "learning_rate" in varied:
         rates = [trial.params["learning_rate"] for trial in trials]
         axis = _axis("learning_rate", space["learning_rate"])
         plots.append(
             _against("Learning rate", "Other settings vary too.", axis, rates, trials, winner)
         )
-    if not (left_out := _why_no_importance(varied, trials)):
-        plots.append(_importance(importance.effects(varied, trials)))
+    if effects:
+        plots.append(_importance(effects))
     plots.append(_curves(trials, winner))
-    seconds, axis = [trial.seconds for trial in trials], {"title": "Seconds", "rangemode": "tozero"}
-    caption = "The time that each trial trained for."
-    plots.append(_against("Accuracy against cost", caption, axis, seconds, trials, winner))
-    if timed := [trial for trial in trials if trial.texts_per_second]:
-        speeds = [trial.texts_per_second for trial in timed]
+    texts, axis = [t.texts_seen for t in trials], {"title": "Texts read", "rangemode": "tozero"}
+    caption = "How much each trial trained, whichever worker ran it."
+    plots.append(_against("Accuracy against cost", caption, axis, texts, trials, winner))
+    timed = [trial for trial in trials if trial.texts_per_second]
+    shapes = [ledger.sweep.settings_of(trial).architecture() for trial in timed]
+    if len(set(shapes)) > 1:  # Trials of one architecture differ in speed only by their worker.
+        measured = [(it, t.texts_per_second or 0) for it, t in zip(shapes, timed, strict=True)]
+        speeds = [median(speed for it, speed in measured if it == own) for own in shapes]
         axis = {"title": "Texts a second", "rangemode": "tozero"}
-        caption = "Classifying on the trial's worker, at full precision."
+        caption = "Classifying at full precision: the median for each architecture."
         plots.append(_against("Accuracy against speed", caption, axis, speeds, timed, winner))
     return plots, left_out
 
@@ -57,17 +67,32 @@ def _why_no_importance(space: Space, trials: Sequence[Trial]) -> str | None:
     return None
 
 
-def _map(space: Space, trials: Sequence[Trial], first: str, second: str) -> Plot:
+def _map(
+    space: Space,
+    trials: Sequence[Trial],
+    first: str,
+    second: str,
+    winner: int | None,
+    *,
+    has_surface: bool,
+) -> Plot:
+    """Where trials share a spot, the best is on top, and the winner over all."""
+    trials = sorted(trials, key=lambda trial: (trial.number == winner, _points(trial)))
     x, y = ([trial.params[name] for trial in trials] for name in (first, second))
     scores, (low, high) = list(map(_points, trials)), _scale(trials)
     colours = {"colorscale": "Blues", "cmin": low, "cmax": high, "colorbar_thickness": 12}
     axes = {"xaxis": _axis(first, space[first]), "yaxis": _axis(second, space[second])}
     figure = go.Figure(layout={**axes, "coloraxis": colours})
-    if len(trials) >= MIN_SURFACE_TRIALS and _differ(trials):
-        figure.add_contour(
-            x=x, y=y, z=scores, coloraxis="coloraxis", connectgaps=True, line_width=0
-        )
-    marker = {"size": 14, "color": scores, "coloraxis": "coloraxis", "line_width": 1}
+    if has_surface and len(trials) >= MIN_SURFACE_TRIALS:
+        # On the markers' colour axis, Plotly would redraw it for ever.
+        scale = {"colorscale": "Blues", "zmin": low, "zmax": high, "showscale": False}
+        figure.add_contour(x=x, y=y, z=scores, connectgaps=True, line_width=0, **scale)
+    won = [trial.number == winner for trial in trials]
+    line = {
+        "width": [3 if it else 1 for it in won],
+        "color": [_WINNER if it else "#444" for it in won],
+    }
+    marker = {"size": 14, "color": scores, "coloraxis": "coloraxis", "line": line}
     hover = list(map(_label, trials))
     figure.add_scatter(x=x, y=y, mode="markers", marker=marker, hovertext=hover, cliponaxis=False)
     caption = "Darker is better. Each dot is a trial, whose other settings and steps vary too."
@@ -100,7 +125,7 @@ def _curves(trials: Sequence[Trial], winner: int | None) -> Plot:
             hovertext=_label(trial),
             zorder=int(colour != _OTHER),
         )
-    caption = "Blue is the paper's point" + ", and orange the winner" * (winner is not None)
+    caption = "Blue is the default settings" + ", and orange the winner" * (winner is not None)
     return Plot("Learning curves", f"{caption}.", figure)
 
 
@@ -112,8 +137,10 @@ def _against(
     trials: Sequence[Trial],
     winner: int | None,
 ) -> Plot:
+    order = sorted(range(len(trials)), key=lambda at: trials[at].number == winner)
+    trials = [trials[at] for at in order]
     dots = go.Scatter(
-        x=values,
+        x=[values[at] for at in order],
         y=list(map(_points, trials)),
         text=[trial.number for trial in trials],
         hovertext=list(map(_label, trials)),

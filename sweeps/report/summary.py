@@ -1,5 +1,6 @@
 """A sweep's result in words. The terminal and the report say the same things."""
 
+import shlex
 import time
 from collections.abc import Iterator
 from dataclasses import asdict
@@ -8,9 +9,12 @@ from typing import Any
 from backmodel.data.holdout import NEW_SHOTS
 from backmodel.evaluation.peers import base_name
 from backmodel.phrases import counted
+from backmodel.tasks.champions import DEFAULT_NAME, task_of
 from sweeps.space import describe
 from sweeps.state.ledger import Ledger
 from sweeps.state.records import Comparison, Metrics, Release, Verdict
+
+_PEERS = {"logistic": "logistic regression", "tf_idf": "TF-IDF"}
 
 
 def percent(fraction: float | None) -> str:
@@ -29,7 +33,7 @@ def date(timestamp: float) -> str:
 
 
 def findings(ledger: Ledger, verdict: Verdict, *, dated: bool = False) -> list[str]:
-    """Who won, by how much, and what became of it: one paragraph each.
+    """What to do, then who won, by how much, and what became of it: one paragraph each.
 
     `dated` is for those who will read it later, when the champion may be another.
     """
@@ -38,8 +42,29 @@ def findings(ledger: Ledger, verdict: Verdict, *, dated: bool = False) -> list[s
         *(_on_rows(ledger, verdict) if verdict.test.winner.rows else _on_classes(verdict)),
     ]
     if release := ledger.sweep.release:
+        lines.insert(0, decision(ledger, verdict, release))
         lines += _fate(release, date(release.timestamp) if dated else None)
     return lines
+
+
+def decision(ledger: Ledger, verdict: Verdict, release: Release) -> str:
+    """One sentence that says what to do, and how sure that is."""
+    gain, version = verdict.test.gain, f"{release.name} version {release.version}"
+    on_rows = bool(verdict.test.winner.rows)
+    base = _base(ledger, verdict) if on_rows else "the frozen encoder"
+    points = f"{100 * gain.mean:+.1f} ± {100 * gain.ci95:.1f} points"
+    if verdict.winner.trial is None:
+        standing = f"it is {base}, which no trained model beat"
+    elif gain.is_clear:
+        standing = f"it is clearly {'better' if gain.is_win else 'worse'} than {base} ({points})"
+    elif gain.mean > 0:
+        standing = f"it is probably better than {base}, though that could be chance ({points})"
+    else:
+        standing = f"it is no better than {base}, as far as this test can tell ({points})"
+    if release.champion:
+        return f"Use {version}: {standing}."
+    kept = f"version {release.rival}" if release.rival else "what you serve now"
+    return f"Keep {kept}: {version} was not promoted, since {release.reason}, and {standing}."
 
 
 def unfinished(ledger: Ledger) -> list[str]:
@@ -55,24 +80,28 @@ def unfinished(ledger: Ledger) -> list[str]:
     ]
     if verdict := sweep.verdict:
         lines.append(
-            f"On {date(verdict.timestamp)}, trial {verdict.winner.trial} won among the trials that "
-            "it had then. No later trial has been compared with it."
+            f"On {date(verdict.timestamp)}, it chose a winner among the trials that it had then. "
+            "No later trial has been compared with that."
         )
     return lines
 
 
-def next_command(release: Release) -> list[str]:
-    named = [] if release.name == "back" else ["--name", release.name]
-    model = [] if release.name == "back" else ["--model", f"models:/{release.name}@champion"]
-    action = ["serve", *model] if release.champion else ["promote", release.version, *named]
-    return ["backmodel", *action]
+def serve_command(release: Release) -> list[str]:
+    is_followed = release.name == DEFAULT_NAME or task_of(release.name)
+    model = [] if is_followed else ["--model", f"models:/{release.name}@champion"]
+    return ["backmodel", "serve", *model]
 
 
 def as_json(ledger: Ledger, verdict: Verdict, release: Release, run_id: str) -> dict[str, Any]:
     """What `sweep --json` prints. Scores are fractions."""
-    winner = ledger.trials[verdict.winner.trial]
-    over_default, logistic = verdict.over_default, verdict.logistic
+    winner, over_default = ledger.winner(verdict), verdict.over_default
+    peers: dict[str, Any] = {}
+    for name in _PEERS:
+        peer = verdict.peers.get(name)
+        peers[name] = peer and _metrics(peer.baseline)
+        peers[f"gain_over_{name}"] = peer and asdict(peer.gain)
     return {
+        "decision": decision(ledger, verdict, release),
         "run": ledger.sweep.name,
         "mlflow_run_id": run_id,
         "objective": ledger.sweep.objective,
@@ -97,8 +126,8 @@ def as_json(ledger: Ledger, verdict: Verdict, release: Release, run_id: str) -> 
         },
         "test": {
             **_comparison(verdict.test),
-            "logistic": _metrics(logistic.baseline) if logistic else None,
-            "gain_over_logistic": asdict(logistic.gain) if logistic else None,
+            **peers,
+            "cross_validated": verdict.tests_by_folds,
         },
         "trials": [
             {
@@ -125,8 +154,22 @@ def _metrics(metrics: Metrics) -> dict[str, Any]:
     return metrics.model_dump(exclude={"figures"}, exclude_none=True) | metrics.figures
 
 
+def _base(ledger: Ledger, verdict: Verdict) -> str:
+    return base_name(ledger.sweep.settings_of(ledger.winner(verdict)).encoder)
+
+
 def _choice(ledger: Ledger, verdict: Verdict) -> Iterator[str]:
-    winner = ledger.trials[verdict.winner.trial]
+    if verdict.winner.trial is None:
+        best = verdict.finalists[1]
+        yield f"Winner: the untrained model. Against trial {best.trial}: {best.winner_ahead}."
+    else:
+        yield from _trained_choice(ledger, verdict)
+    if failed := sum(trial.status == "failed" for trial in ledger.trials.values()):
+        yield f"{counted(failed, 'trial')} failed."
+
+
+def _trained_choice(ledger: Ledger, verdict: Verdict) -> Iterator[str]:
+    winner = ledger.winner(verdict)
     yield (
         f"Winner: trial {winner.number} ({describe(winner.params)}) at step {verdict.winner.step}, "
         f"with a validation score of {percent(winner.score)}."
@@ -134,44 +177,42 @@ def _choice(ledger: Ledger, verdict: Verdict) -> Iterator[str]:
     if verdict.winner.step == 0:
         yield "No training helped: the winner is the model as it was before its first step."
     if ledger.sweep.prefer == "speed":
-        best = max(verdict.finalists, key=lambda each: each.metrics.score)
-        speeds = (
-            ledger.trials[each.trial].texts_per_second or 0 for each in (verdict.winner, best)
-        )
+        scores = {it.trial: it.metrics.score for it in verdict.finalists if it.trial is not None}
+        best = ledger.trials[max(scores, key=scores.__getitem__)]
+        speeds = (each.texts_per_second or 0 for each in (winner, best))
         yield (
             "It is the most accurate finalist, and no faster one is within a point of it."
-            if best.trial == winner.number
+            if best.number == winner.number
             else "It is the fastest finalist within a point of the most accurate: "
             "{:,.0f} texts a second, against {:,.0f}.".format(*speeds)
         )
     elif winner.number == 0:
         scored = counted(len(ledger.ranked()) - 1, "other trial")
-        yield f"That is the paper's default point: the search found nothing better in {scored}."
+        yield f"Those are the default settings: the search found nothing better in {scored}."
     if winner.number and (gain := verdict.over_default):
-        yield f"Against the paper's default point, on the validation data that chose it: {gain}."
-    if failed := sum(trial.status == "failed" for trial in ledger.trials.values()):
-        yield f"{counted(failed, 'trial')} failed."
+        yield f"Against the default settings, on the validation data that chose it: {gain}."
 
 
 def _on_rows(ledger: Ledger, verdict: Verdict) -> Iterator[str]:
-    assert verdict.logistic
     own, figures = verdict.test.winner, verdict.validation.winner.figures
-    base = base_name(ledger.sweep.settings_of(ledger.trials[verdict.winner.trial]).encoder)
     if new := [(n, figures[f"new_{n}_shot"]) for n in (0, NEW_SHOTS) if f"new_{n}_shot" in figures]:
         each = ", and ".join(f"{percent(accuracy)} with {n} examples" for n, accuracy in new)
         yield f"Withheld labels' validation rows, with all labels competing: {each}."
     else:
         yield "No label was scored as new, so these figures say nothing of labels added later."
-    yield (
-        f"Trained again on every label, it scores {percent(own.score)} ± {percent(own.ci95)} on "
-        f"{own.rows:,} test rows that it never saw, given {own.examples:,} examples. "
-        f"Its macro-F1 is {percent(own.figures['macro_f1'])}."
+    rows = (
+        "rows, by the cross-validation that chose it"
+        if verdict.tests_by_folds
+        else "test rows that it never saw"
     )
-    for name, peer in ((base, verdict.test), ("logistic regression", verdict.logistic)):
+    yield (
+        f"It scores {percent(own.score)} ± {percent(own.ci95)} on {own.rows:,} {rows}, given "
+        f"{own.examples:,} examples. Its macro-F1 is {percent(own.figures['macro_f1'])}."
+    )
+    peers = {_PEERS[name]: peer for name, peer in verdict.peers.items()}
+    for name, peer in {_base(ledger, verdict): verdict.test, **peers}.items():
         score, f1 = percent(peer.baseline.score), percent(peer.baseline.figures["macro_f1"])
         yield f"Against {name} ({score}, macro-F1 {f1}): {peer.gain}."
-    if not verdict.test.gain.is_win:
-        yield f"Training did not beat {base}, which needs none."
 
 
 def _on_classes(verdict: Verdict) -> Iterator[str]:
@@ -193,5 +234,9 @@ def _fate(release: Release, when: str | None) -> Iterator[str]:
     version = f"{release.name} version {release.version}"
     opening = f"On {when}, {version} was" if when else f"{version} is"
     yield f"{opening} {'the' if release.champion else 'not the'} champion: {release.reason}."
+    if not release.champion:
+        task, name = task_of(release.name), release.name
+        flags = ["--task", task] if task else ["--name", name] * (name != DEFAULT_NAME)
+        yield f"To overrule that: {shlex.join(['backmodel', 'promote', release.version, *flags])}"
     if release.warning:
         yield f"Warning: {release.warning}"

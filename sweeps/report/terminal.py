@@ -64,8 +64,8 @@ class ProgressTable:
             )
 
     def tick(self, spent: float, workers: int) -> None:
-        trials, prunes = self._trials.values(), self._plan.prunes
-        left = seconds_left(trials, self._validate_every, self._budget, spent, workers, prunes)
+        trials, plan, every = self._trials.values(), self._plan, self._validate_every
+        left = seconds_left(trials, every, self._budget, spent, workers, plan.prunes, plan.folds)
         if self._left is None and left is not None:
             self.say(f"Estimate, from the first steps: {duration(left)}.")
         self._left = left

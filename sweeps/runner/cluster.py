@@ -1,7 +1,7 @@
 """What a trial needs from the cluster, and whether the cluster can give it."""
 
 import uuid
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any, TypeVar
 
@@ -103,9 +103,21 @@ class Resources:
         """Call `function` on a GPU, if trials use them. Otherwise here, which saves a start."""
         if not self.gpus:
             return _on("cpu", function, *arguments)
+        return self.spread(function, [arguments])[0]
+
+    def spread(
+        self, function: Callable[..., Result], calls: Sequence[Sequence[Any]]
+    ) -> list[Result]:
+        """Make each call as a Ray task with a trial's resources, as many at once as trials."""
+        if not ray.is_initialized():
+            return [_on("cpu", function, *arguments) for arguments in calls]
         task = ray.remote(num_cpus=self.cpus, num_gpus=self.gpus)(_on)
-        result: Result = ray.get(task.remote(self.device, function, *arguments))
-        return result
+        started: list[Any] = []
+        for arguments in calls:
+            if self.concurrency and len(started) >= self.concurrency:
+                ray.wait(started, num_returns=len(started) - self.concurrency + 1)
+            started.append(task.remote(self.device, function, *arguments))
+        return list(ray.get(started))
 
     def _slots_on(self, cpus: float, gpus: float) -> int:
         by_cpu = int(cpus / self.cpus)

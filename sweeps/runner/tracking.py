@@ -18,16 +18,17 @@ from mlflow.exceptions import MlflowException
 from sqlalchemy.exc import SQLAlchemyError
 
 from backmodel.errors import RegistryError
-from backmodel.registry import Registry
+from backmodel.registry import NoSuchModelError, Registry
 from infra.experiment import EXPERIMENT
 from sweeps.errors import SweepError
 from sweeps.space import DEFAULT_SPACE
 from sweeps.state.ledger import Ledger
-from sweeps.state.records import Comparison, Metrics, Sweep, Trial, Validation, Verdict
+from sweeps.state.records import Comparison, Metrics, Sweep, Trial, Validation, Verdict, best_of
 
 Result = TypeVar("Result")
 Render = Callable[[Ledger], str]
 
+VERSIONS = f"{EXPERIMENT} versions"  # the experiment that has a run for each registered model
 OUTAGE_MINUTES = 15  # How long a sweep that has its winner waits for the server.
 
 _FAILURES = (RegistryError, MlflowException, SQLAlchemyError, OSError)
@@ -171,7 +172,9 @@ class Tracker:
         }
         metrics = []
         if verdict := sweep.verdict:
-            tags["winner_trial"] = str(verdict.winner.trial)
+            tags["winner_trial"] = str(
+                "untrained" if verdict.winner.trial is None else verdict.winner.trial
+            )
             metrics = _metrics(_figures(verdict), verdict.timestamp, 0)
         if release := sweep.release:
             tags["registered"] = f"models:/{release.name}/{release.version}"
@@ -203,13 +206,39 @@ class Tracker:
             client.set_terminated(run_id, _RUN_STATUS.get(status, "FINISHED"), end)
 
 
+def version_run(registry: Registry, ledger: Ledger, title: str) -> str:
+    """A run with the winner's settings and figures, which a later winner will not overwrite."""
+    sweep, client = ledger.sweep, registry.client
+    assert sweep.verdict
+    tags = {"sweep": sweep.name, "data": ", ".join(sweep.sources)}
+    run_id = str(client.create_run(registry.experiment(VERSIONS), None, tags, title).info.run_id)
+    settings = sweep.settings_of(ledger.winner(sweep.verdict)).as_dict()
+    params = {**settings, "best_step": sweep.verdict.winner.step}
+    client.log_batch(
+        run_id,
+        _metrics(_figures(sweep.verdict), sweep.verdict.timestamp, 0),
+        [Param(name, str(value)) for name, value in params.items()],
+        synchronous=True,
+    )
+    client.set_terminated(run_id)
+    return run_id
+
+
 def attach_report(registry: Registry, ledger: Ledger, render: Render) -> None:
-    """Log the report on the parent run, the one with a `data` tag. MLflow has no login, so this
-    copy quotes no texts."""
-    page = render(ledger.without_texts())
-    query = f"tags.sweep_id = '{ledger.sweep.id}' and tags.data != ''"
-    for run in registry.client.search_runs([registry.experiment(EXPERIMENT)], query):
-        registry.client.log_text(run.info.run_id, page, "report.html")
+    """Log the report on the parent run, the one with a `data` tag, and on its winner's version.
+
+    MLflow has no login, so this copy quotes no texts.
+    """
+    sweep, client, page = ledger.sweep, registry.client, render(ledger.without_texts())
+    query = f"tags.sweep_id = '{sweep.id}' and tags.data != ''"
+    runs = {run.info.run_id for run in client.search_runs([registry.experiment(EXPERIMENT)], query)}
+    if sweep.release and sweep.status == "finished":
+        with suppress(NoSuchModelError):
+            version = registry.resolve(f"models:/{sweep.release.name}/{sweep.release.version}")
+            if version.tags.get("sweep_run") in runs:
+                runs.add(version.run_id)
+    for run_id in runs:
+        client.log_text(run_id, page, "report.html")
 
 
 def _tags(trial: Trial, won: bool) -> dict[str, str]:
@@ -234,7 +263,7 @@ def _axes(settings: Mapping[str, Any], trial: Trial) -> list[Metric]:
 
 def _curves(trial: Trial, point: Validation) -> list[Metric]:
     """`score` is the best so far, so that its last value, which MLflow sorts by, ranks trials."""
-    best = max((p for p in trial.validations if p.step <= point.step), key=lambda p: p.score)
+    best = best_of([each for each in trial.validations if each.step <= point.step]) or point
     values = {
         **_scores("val", point),
         "score": best.score,
@@ -250,12 +279,9 @@ def _curves(trial: Trial, point: Validation) -> list[Metric]:
 
 def _figures(verdict: Verdict) -> dict[str, float]:
     figures = {**_comparison("fresh_val", verdict.validation), **_comparison("test", verdict.test)}
-    if logistic := verdict.logistic:
-        figures |= _scores("test_logistic", logistic.baseline)
-        figures |= {
-            "gain_over_logistic": logistic.gain.mean,
-            "gain_over_logistic_ci95": logistic.gain.ci95,
-        }
+    for name, peer in verdict.peers.items():
+        figures |= _scores(f"test_{name}", peer.baseline)
+        figures |= {f"gain_over_{name}": peer.gain.mean, f"gain_over_{name}_ci95": peer.gain.ci95}
     if gain := verdict.over_default:
         figures |= {"gain_over_default": gain.mean, "gain_over_default_ci95": gain.ci95}
     return figures

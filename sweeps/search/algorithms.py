@@ -21,7 +21,7 @@ from sweeps.runner.trial import reported_trial
 from sweeps.search.selection import TOLERANCE
 from sweeps.space import Choices, Params
 from sweeps.state.plan import Plan
-from sweeps.state.records import Trial
+from sweeps.state.records import Trial, best_of
 
 # TPE takes over once this many trials have ended. With a fourth in flight, that is the fifth.
 RANDOM_TRIALS = 3
@@ -29,7 +29,7 @@ REDUCTION_FACTOR = 2
 
 
 class Searcher(OptunaSearch):
-    """Suggests the paper's point, then the trials that are to resume, then new points."""
+    """Suggests the default point, then the trials that are to resume, then new points."""
 
     def __init__(self, plan: Plan, history: Mapping[int, Trial]) -> None:
         optuna.logging.set_verbosity(optuna.logging.ERROR)
@@ -73,7 +73,7 @@ class Searcher(OptunaSearch):
 class Pruner(FIFOScheduler):
     """Asynchronous successive halving (ASHA) on each trial's best score so far.
 
-    Its rungs are after 1, 2, 4, … validations. The paper's point always runs to its end, so that
+    Its rungs are after 1, 2, 4, … validations. The default point always runs to its end, so that
     the winner is measured against it fairly.
     """
 
@@ -105,14 +105,14 @@ class Pruner(FIFOScheduler):
 
 
 def _first_points(plan: Plan) -> list[Params]:
-    """The paper's point. Where speed is preferred, at each number of layers."""
+    """The default point. Where speed is preferred, at each number of layers."""
     point = plan.default_point()
     return [point | {"layers": count} for count in _layers(plan)] or [point]
 
 
 def _merit(plan: Plan, trial: Trial) -> float:
     """The best score so far. Where speed is preferred, fewer layers are allowed their lower one."""
-    best = max((point.score for point in trial.validations), default=0.0)
+    best = point.score if (point := best_of(trial.validations)) else 0.0
     counts = _layers(plan)
     return best + TOLERANCE * bool(counts and trial.params["layers"] != counts[0])
 

@@ -2,7 +2,8 @@
 
 It does only if there is no champion, or the champion was trained on the bundled example, or the
 winner is clearly ahead of it on data that neither trained on, and serves the same routes.
-So an experiment never replaces a production model.
+So an experiment never replaces a production model. Nor is a model promoted that is clearly
+behind `base`.
 """
 
 import time
@@ -16,6 +17,7 @@ from backmodel.model import Model, checkpoint
 from backmodel.registry import ModelVersion, NoSuchModelError, Registry
 from sweeps.report.summary import findings
 from sweeps.runner.cluster import Resources
+from sweeps.runner.tracking import version_run
 from sweeps.search.challenge import compare, slowdown
 from sweeps.search.selection import refit_winner
 from sweeps.state.ledger import Ledger, winner_folder
@@ -49,6 +51,8 @@ class Registrar:
             reason = earlier.reason if earlier and earlier.champion else "it was promoted earlier"
         elif not promote:
             wins, reason = False, "--no-promote was given"
+        elif self.plan.objective.trains_on_every_class and self.verdict.test.gain.is_loss:
+            wins, reason = False, "it is clearly behind the untrained model"
         elif champion is None:
             wins, reason = True, "there was none"
         elif earlier and earlier.was_promoted:  # Running a sweep again undoes no rollback.
@@ -69,6 +73,7 @@ class Registrar:
             was_promoted=wins or bool(earlier and earlier.was_promoted),
             warning=warning,
             timestamp=time.time(),
+            rival=champion.version if champion and not wins else None,
         )
 
     def describe(self, release: Release) -> None:
@@ -94,6 +99,7 @@ class Registrar:
             return version
         tags = {
             "sweep": self.ledger.sweep.name,
+            "sweep_run": self.run_id,
             "checkpoint": folder.name,
             "objective": self.plan.objective.name,
             "data_fingerprint": self.plan.fingerprint,
@@ -101,20 +107,21 @@ class Registrar:
             **tags,
         }
         with folder.reading() as path:
-            return self.registry.register(path, self.name, self.run_id, tags)
+            run_id = version_run(self.registry, self.ledger, f"{self.name} {folder.name}")
+            return self.registry.register(path, self.name, run_id, tags)
 
     def _registered(self, folder: Location) -> str | None:
-        for version in self.registry.client.search_model_versions(f"run_id = '{self.run_id}'"):
-            if version.name == self.name and version.tags.get("checkpoint") == folder.name:
+        for version in self.registry.client.search_model_versions(f"name = '{self.name}'"):
+            origin = version.tags.get("sweep_run", version.run_id), version.tags.get("checkpoint")
+            if origin == (self.run_id, folder.name):
                 return str(version.version)
         return None
 
     def _figures(self) -> dict[str, str]:
         """`validation_score` is the trial's own."""
-        logistic = self.verdict.logistic
         return {
-            **({"test_logistic_score": str(logistic.baseline.score)} if logistic else {}),
-            "validation_score": str(self.ledger.trials[self.verdict.winner.trial].score),
+            **{f"test_{n}_score": str(it.baseline.score) for n, it in self.verdict.peers.items()},
+            "validation_score": str(self.ledger.winner(self.verdict).score),
             "test_score": str(self.verdict.test.winner.score),
             "test_baseline_score": str(self.verdict.test.baseline.score),
         }
@@ -128,9 +135,7 @@ class Registrar:
             if isinstance(error, RegistryError) and not isinstance(error, NoSuchModelError):
                 self.registry.champion(self.name)  # Raises if the fault is an outage.
             return False, f"version {champion.version} could not be loaded to compare: {error}"
-        wins, outcome = self.resources.run(
-            compare, self._winner, rival, self.plan, self.start.dataset
-        )
+        wins, outcome = self.resources.run(compare, self._winner, rival, self.plan, self.start)
         return wins, outcome.format(champion=f"version {champion.version}")
 
     def _slowdown(self, champion: ModelVersion) -> str | None:

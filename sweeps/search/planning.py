@@ -1,7 +1,8 @@
 """Fitting a config to the data: the objective, the split, and ranges that the data can supply."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from typing import Any
 
 from backmodel.config import EvalSpec, Settings
 from backmodel.errors import SettingsError
@@ -9,13 +10,9 @@ from backmodel.evaluation.dataset import Dataset
 from backmodel.evaluation.episodic import can_evaluate
 from backmodel.model.methods import network_type
 from backmodel.objectives import OBJECTIVES, OwnLabels
-from backmodel.objectives.schedule import Schedule
 from sweeps.config import Config
-from sweeps.space import DEFAULT_SPACE, Choices, Range
+from sweeps.space import Choices, Range, Space
 from sweeps.state.plan import Plan, Starts
-
-MAX_EPISODE_TOKENS = 12_000  # in the default ranges. Such a step takes about 2 GB.
-EPISODE_TEXTS = 64  # With few labels, the default range of shots rises until an episode has these.
 
 
 def make_plan(
@@ -25,8 +22,7 @@ def make_plan(
     corpus, objective = dataset.corpus, OBJECTIVES[kind].of(dataset.corpus, config.spec)
     fixed, space = dict(config.fixed), dict(config.space)
     if isinstance(objective, OwnLabels):
-        wider = _ranges_for_own_labels(objective.schedule, Settings.of(fixed))
-        space |= {name: wider[name] for name in wider.keys() & space.keys() - config.explicit}
+        space |= _around_the_recipe(objective, fixed, space, config.explicit)
 
     notes = []
     part, classes = objective.training_part(dataset)
@@ -36,7 +32,8 @@ def make_plan(
             space[name] = space[name].up_to(limit)
         elif name in fixed:
             fixed[name] = min(fixed[name], limit)
-        if (allowed := space.get(name) or fixed.get(name)) != asked:
+        is_fitted = isinstance(objective, OwnLabels) and name not in {*fixed, *config.explicit}
+        if (allowed := space.get(name) or fixed.get(name)) != asked and not is_fitted:
             notes.append(
                 f"Clipped {name} from {asked} down to {allowed}: the training classes cannot "
                 "supply more."
@@ -69,12 +66,25 @@ def with_layers(config: Config, starts: Starts) -> tuple[Config, list[str]]:
     return replace(config, space={**config.space, "layers": choices}), []
 
 
-def _ranges_for_own_labels(schedule: Schedule, settings: Settings) -> dict[str, Range]:
-    """Ways up to all the labels, as far as memory allows."""
-    shots = max(int(DEFAULT_SPACE["shots"].high), min(EPISODE_TEXTS // schedule.labels, 16))
-    each = schedule.episode_tokens(settings.replace({"ways": 2, "shots": shots})) / 2
-    ways = max(int(DEFAULT_SPACE["ways"].high), int(MAX_EPISODE_TOKENS / each))
-    return {"ways": Range(5, ways, log=True).up_to(schedule.labels), "shots": Range(1, shots)}
+def _around_the_recipe(
+    objective: OwnLabels, fixed: Mapping[str, Any], space: Space, explicit: frozenset[str]
+) -> Space:
+    """Narrower ranges for the default ones, and for the `tuned` BACK its length and depth too."""
+    recipe = objective.settings(fixed)
+    ranges: Space = {
+        "ways": Range(max(2, recipe.ways // 2), 2 * recipe.ways, log=True),
+        "shots": Range(max(1, recipe.shots // 2), 2 * recipe.shots),
+    }
+    if recipe.preset == "tuned" and recipe.method == "back":
+        ranges |= {
+            "gamma": Range(0.1, 1.0, log=True),
+            "lambda": Range(0.1, 1.5, log=True),
+            "learning_rate": Range(recipe.learning_rate / 2, recipe.learning_rate * 3, log=True),
+            "steps": Range(max(1, recipe.steps // 2), max(1, 2 * recipe.steps), log=True),
+            "tuned_layers": Choices((0.5, 1.0)),
+        }
+    searched = {*space, "steps", "tuned_layers"} - fixed.keys() - explicit
+    return {name: dimension for name, dimension in ranges.items() if name in searched}
 
 
 def _common_spec(spec: EvalSpec, models: Sequence[Settings]) -> tuple[EvalSpec, list[str]]:

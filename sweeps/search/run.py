@@ -6,10 +6,11 @@ from pathlib import Path
 
 from rich.console import Console
 
-from backmodel.data.holdout import load_with_holdout
+from backmodel.data.holdout import load_with_holdout, sole_task, with_traffic
 from backmodel.objectives import choose_objective
 from backmodel.phrases import counted
 from backmodel.registry import Registry
+from backmodel.tasks import champions
 from infra.experiment import EXPERIMENT
 from sweeps.config import Config
 from sweeps.errors import SweepError
@@ -42,11 +43,16 @@ def run_search(
     *,
     objective: str | None,
     holdout: str | None,
-    name: str,
+    name: str | None,
     promote: bool,
     refit: bool,
 ) -> SearchResult:
-    """Run whatever is left of the search, and register its winner as `name`."""
+    """Run whatever is left of the search, and register its winner as `name`.
+
+    By default, the winner of a stored task is offered to that task alone.
+    """
+    task = sole_task(args.sources)
+    name = name or champions.name_of(task)
     registry.champion(name)  # A wrong name or store is refused before any work is done.
     registry.experiment(EXPERIMENT)
     args, plan, starts = _plan(args, config, objective, holdout, registry.home, console)
@@ -60,12 +66,15 @@ def run_search(
         searcher, pruner = Searcher(plan, ledger.trials), Pruner(plan, ledger.trials)
         driver.run_trials(starts, config.budget, searcher, pruner)
         verdict = _select(plan, starts, ledger, resources, console)
-        start = starts[structure(plan.settings(ledger.trials[verdict.winner.trial].params))]
+        start = starts[structure(plan.settings(ledger.winner(verdict).params))]
         run_id = tracker.patiently(tracker.sync)
         if refit:
             console.print("Refitting the winner on all classes.")
         registrar = Registrar(registry, run_id, name, plan, start, ledger, verdict, resources)
         release = tracker.patiently(partial(registrar.release, refit=refit, promote=promote))
+        if release.champion and task and task == champions.task_of(name):
+            unused = champions.follow(task, args.read_options.tasks_uri, registry.home)
+            release = release.replace(warning=unused or release.warning)
         ledger.update(release=release)
         tracker.patiently(partial(registrar.describe, release))
     return SearchResult(ledger, verdict, release, run_id)
@@ -84,6 +93,8 @@ def _plan(
     objective, notes = choose_objective(
         asked, corpus, config.models(), has_holdout=bool(holdout), has_exam=config.has_exam
     )
+    if objective == "own":
+        corpus = with_traffic(corpus, args.sources, args.read_options, home)
     starts = build_starts(corpus, config)
     config, about_layers = with_layers(config, starts)
     if asked or holdout:
@@ -112,10 +123,11 @@ def _select(
             f"The first failure: {causes[0] if causes else 'none was recorded.'}"
         )
     entries = {(trial.number, trial.best_step) for trial in finalists}
-    if earlier and entries == {(each.trial, each.step) for each in earlier.finalists}:
+    if earlier and entries == {(each.trial, each.step) for each in earlier.finalists} - {(None, 0)}:
         return earlier
     scored = counted(len(finalists), "finalist")
-    console.print(f"Scoring {scored} on fresh data, then finishing and testing the winner.")
-    verdict = resources.run(select_winner, plan, starts, ledger.folder, finalists, earlier)
+    how = "by cross-validation" if plan.objective.folds > 1 else "on fresh data"
+    console.print(f"Scoring {scored} {how}, then finishing and testing the winner.")
+    verdict = select_winner(plan, starts, ledger.folder, finalists, earlier, resources)
     ledger.record_verdict(verdict)
     return verdict

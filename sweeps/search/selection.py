@@ -1,7 +1,7 @@
 """Choose a winner that is not luck, then test it, once.
 
 The best of many scores on one sample is partly chance. So the finalists are scored again, on fresh
-validation data, and that decides.
+validation data or by cross-validation, and that decides. On rows, the untrained model is one.
 """
 
 import time
@@ -12,8 +12,9 @@ from typing import Any
 from backmodel.data import Corpus
 from backmodel.data.io.location import Location
 from backmodel.evaluation.result import EvalResult, paired
-from backmodel.model import Model
+from backmodel.objectives import Objective
 from backmodel.training.finishing import refit
+from sweeps.runner.cluster import Resources
 from sweeps.state.ledger import model_folder, winner_folder
 from sweeps.state.models import load, save
 from sweeps.state.plan import Plan, Start, Starts, structure
@@ -26,33 +27,73 @@ CHARACTERS_PER_TEXT = 300
 
 
 def select_winner(
-    plan: Plan, starts: Starts, folder: Location, trials: Sequence[Trial], earlier: Verdict | None
+    plan: Plan,
+    starts: Starts,
+    folder: Location,
+    trials: Sequence[Trial],
+    earlier: Verdict | None,
+    resources: Resources,
 ) -> Verdict:
     """Choose among `trials`, and leave the winner, ready to serve, in its `winner_folder`.
 
     If `earlier` had the same winner, its test figures stand: no model is tested twice.
     """
-    fresh = plan.objective.fresh()
+    objective = plan.objective
     start_of = {t.number: starts[structure(plan.settings(t.params))] for t in trials}
-    results = {
-        t.number: fresh.validate(load(model_folder(folder, t)), start_of[t.number].dataset)
-        for t in trials
-    }
-    winner, *others = ranked(plan, trials, results)
-    start, result = start_of[winner.number], results[winner.number]
-    baseline = fresh.limited_to(result).validate(fresh.baseline(start.model), start.dataset)
+    found = _rescored(
+        objective, [(start_of[t.number], model_folder(folder, t)) for t in trials], resources
+    )
+    results = dict(zip(start_of, found, strict=True))
+    order = ranked(plan, trials, results)
+    best, start = order[0], start_of[order[0].number]
+    on_rows = objective.trains_on_every_class
+    met = objective if on_rows else objective.limited_to(results[best.number])
+    [baseline] = _rescored(met, [(start, None)], resources)
 
-    if earlier and (earlier.winner.trial, earlier.winner.step) == (winner.number, winner.best_step):
-        tested = {name: getattr(earlier, name) for name in ("test", "logistic", "confusions")}
+    entries: list[tuple[int | None, int, EvalResult]] = [
+        (t.number, t.best_step, results[t.number]) for t in order
+    ]
+    if on_rows:
+        is_ahead = paired(results[best.number], baseline).mean < -TOLERANCE * (
+            plan.prefer == "speed"
+        )
+        entries.insert(0 if is_ahead else len(entries), (None, 0, baseline))
+    number, step, result = entries[0]
+    if earlier and (earlier.winner.trial, earlier.winner.step) == (number, step):
+        kept = ("test", "logistic", "tf_idf", "confusions", "tests_by_folds")
+        tested = {name: getattr(earlier, name) for name in kept}
     else:
-        out = winner_folder(folder, winner.number, winner.best_step)
-        tested = _finish_and_test(plan, start, load(model_folder(folder, winner)), out)
+        saved = None if number is None else model_folder(folder, best)
+        out = winner_folder(folder, number, step)
+        tested = resources.run(_finish_and_test, objective, start, saved, result, out)
     return Verdict(
         timestamp=time.time(),
-        finalists=tuple(_finalist(t, results[t.number], result) for t in (winner, *others)),
+        finalists=tuple(
+            Finalist(trial=n, step=at, metrics=Metrics.of(own), winner_ahead=paired(result, own))
+            for n, at, own in entries
+        ),
         validation=_comparison(result, baseline),
+        folds=objective.folds if objective.folds > 1 else 0,
         **tested,
     )
+
+
+def _rescored(
+    objective: Objective, models: Sequence[tuple[Start, Location | None]], resources: Resources
+) -> list[EvalResult]:
+    """Folds need training, so they are spread over the cluster."""
+    folds = objective.folds
+    calls = [(objective, start, saved, fold) for start, saved in models for fold in range(folds)]
+    if folds > 1:
+        parts = resources.spread(_rescore, calls)
+    else:
+        parts = [resources.run(_rescore, *arguments) for arguments in calls]
+    return [EvalResult.pooled(parts[at : at + folds]) for at in range(0, len(parts), folds)]
+
+
+def _rescore(objective: Objective, start: Start, saved: Location | None, fold: int) -> EvalResult:
+    model = load(saved) if saved else objective.baseline(start.model)
+    return objective.rescore(model, start.model_for(model.settings), start.dataset, fold)
 
 
 def ranked(plan: Plan, trials: Sequence[Trial], results: Mapping[int, EvalResult]) -> list[Trial]:
@@ -80,22 +121,20 @@ def refit_winner(start: Start, winner: Location, out: Location) -> None:
     save(refit(start.model_for(model.settings), model, start.dataset), out)
 
 
-def _finish_and_test(plan: Plan, start: Start, model: Model, out: Location) -> dict[str, Any]:
+def _finish_and_test(
+    objective: Objective, start: Start, saved: Location | None, rescored: EvalResult, out: Location
+) -> dict[str, Any]:
     """The `Verdict`'s fields that come from test data."""
-    save(model := plan.objective.finish(model, start.model_for(model.settings), start.dataset), out)
-    result, baseline, logistic = plan.objective.test(model, start.model, start.dataset)
+    model = load(saved) if saved else objective.baseline(start.model)
+    save(model := objective.finish(model, start.model_for(model.settings), start.dataset), out)
+    result, baseline, logistic, tf_idf = objective.test(model, start.model, start.dataset, rescored)
     return {
         "test": _comparison(result, baseline),
         "logistic": logistic and _comparison(result, logistic),
+        "tf_idf": tf_idf and _comparison(result, tf_idf),
         "confusions": _confusions(result, start.dataset.corpus),
+        "tests_by_folds": objective.tests_by_folds,
     }
-
-
-def _finalist(trial: Trial, own: EvalResult, winners: EvalResult) -> Finalist:
-    ahead = paired(winners, own)
-    return Finalist(
-        trial=trial.number, step=trial.best_step, metrics=Metrics.of(own), winner_ahead=ahead
-    )
 
 
 def _comparison(result: EvalResult, baseline: EvalResult) -> Comparison:

@@ -109,10 +109,11 @@ class Ledger:
     def ranked(self) -> list[Trial]:
         """The trials that could win, from the best down. A tie goes to the earlier trial."""
         field = [trial for trial in self.trials.values() if trial.best and trial.status != "failed"]
+        field = [trial for trial in field if trial.step] or field  # One that took no step is not.
         return sorted(field, key=lambda trial: -(trial.score or 0))
 
     def finalists(self) -> list[Trial]:
-        """The best few trials, and the paper's point to measure them against.
+        """The best few trials, and trial 0 to measure them against.
 
         Where speed is preferred, also the best of each architecture.
         """
@@ -124,6 +125,12 @@ class Ledger:
             best = {self.sweep.settings_of(t).architecture(): t.number for t in reversed(ranked)}
             chosen.update(best.values())
         return [trial for trial in ranked if trial.number in chosen]
+
+    def winner(self, verdict: Verdict) -> Trial:
+        """If the untrained model won, this is the best finalist as it was at step 0."""
+        first = next(each for each in verdict.finalists if each.trial is not None)
+        assert first.trial is not None
+        return self.trials[first.trial].replace(best_step=verdict.winner.step)
 
     def kept_model(self, trial: Trial) -> Location | None:
         """Where the trial's best model is."""
@@ -174,8 +181,8 @@ def model_folder(folder: Location, trial: Trial) -> Location:
     return _checkpoints(folder, trial.number) / f"model-{trial.best_step}"
 
 
-def winner_folder(folder: Location, number: int, step: int) -> Location:
-    return folder / "winner" / f"{number:03}-{step}"
+def winner_folder(folder: Location, number: int | None, step: int) -> Location:
+    return folder / "winner" / ("untrained" if number is None else f"{number:03}-{step}")
 
 
 def sweep_folder(storage: Location, name: str) -> Location:

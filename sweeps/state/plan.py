@@ -70,6 +70,11 @@ class BasePlan(ABC):
     @abstractmethod
     def assignment(self, trial: Trial) -> Assignment: ...
 
+    @property
+    def folds(self) -> int:
+        """In which the best trials are scored again."""
+        return 1
+
     def settings(self, params: Params) -> Settings:
         return Settings.of({**self.fixed, **params, **self.scheduled(params)})
 
@@ -130,6 +135,10 @@ class Plan(BasePlan):
     prefer: Preference = "accuracy"
     explicit: frozenset[str] = frozenset()
 
+    @property
+    def folds(self) -> int:
+        return self.objective.folds
+
     def scheduled(self, params: Params) -> Params:
         return self.objective.scheduled({**self.fixed, **params})
 
@@ -149,8 +158,9 @@ class Plan(BasePlan):
         return replace(self, fixed=sweep.fixed, space=sweep.space, objective=objective)
 
     def default_point(self) -> Params:
-        """The paper's point, or as near to it as the space allows. It is the first trial."""
-        wanted = {**self.settings({}).as_dict(), **PAPER_POINT}
+        """The first trial: as `train` would set it under `own`, and else the paper's point."""
+        point = {} if self.objective.defaults({}) else PAPER_POINT
+        wanted = self.objective.settings({**point, **self.fixed}).as_dict()
         return {name: dimension.nearest(wanted[name]) for name, dimension in self.space.items()}
 
     def assignment(self, trial: Trial) -> Assignment:

@@ -1,5 +1,6 @@
 """What a sweep keeps about itself. These are stored as JSON: a change needs a migration."""
 
+from collections.abc import Sequence
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import AfterValidator, BaseModel, ConfigDict
@@ -59,6 +60,12 @@ class Validation(Metrics):
     losses: dict[int, float]
 
 
+def best_of(points: Sequence[Validation]) -> Validation | None:
+    """As the training loop chooses: on rows, the untrained model does not compete."""
+    able = [point for point in points if point.step or not point.rows] or points
+    return max(able, key=lambda point: point.score, default=None)
+
+
 class Attempt(Stored):
     """One worker's turn at a trial."""
 
@@ -68,7 +75,7 @@ class Attempt(Stored):
 
 
 class Trial(Stored):
-    """One model, and how far it has come. In a search, trial 0 is the paper's default point.
+    """One model, and how far it has come. In a search, trial 0 has the default settings.
 
     If its plan tests every trial, it ends with `results`: accuracies, by what was measured.
     """
@@ -117,9 +124,9 @@ class Trial(Stored):
 
 
 class Finalist(Stored):
-    """One of the best few trials, on fresh validation data."""
+    """One of the best few trials, scored again. With no `trial`, it is the untrained model."""
 
-    trial: int
+    trial: int | None
     step: int
     metrics: Metrics
     winner_ahead: Gain
@@ -142,22 +149,33 @@ class Comparison(Stored):
 
 
 class Verdict(Stored):
-    """Who won and by how much. `finalists` runs from the winner down."""
+    """Who won and by how much. `finalists` runs from the winner down.
+
+    With `folds`, they were cross-validated. If it `tests_by_folds`, that gave the test figures too.
+    """
 
     timestamp: float
     finalists: tuple[Finalist, ...]
     validation: Comparison
     test: Comparison
     logistic: Comparison | None = None  # on the test rows
+    tf_idf: Comparison | None = None
     confusions: tuple[Confusion, ...]
+    folds: int = 0
+    tests_by_folds: bool = False
 
     @property
     def winner(self) -> Finalist:
         return self.finalists[0]
 
     @property
+    def peers(self) -> dict[str, Comparison]:
+        found = {"logistic": self.logistic, "tf_idf": self.tf_idf}
+        return {name: peer for name, peer in found.items() if peer}
+
+    @property
     def over_default(self) -> Gain | None:
-        """The winner's lead over the paper's point. None if that trial has no model."""
+        """The winner's lead over trial 0. None if that trial has no model."""
         return next((each.winner_ahead for each in self.finalists if each.trial == 0), None)
 
 
@@ -175,6 +193,7 @@ class Release(Stored):
     was_promoted: bool
     warning: str | None = None
     timestamp: float
+    rival: str | None = None  # the version that stayed the champion
 
     @property
     def is_refit(self) -> bool:

@@ -50,7 +50,8 @@ def test_the_same_command_resumes_a_sweep_of_format_2(tmp_path, monkeypatch):
     plan, _ = make_plan(["unsplit.csv"], start.dataset, config, "own")
     ledger = resumed(Location.at("sweeps"), plan, start.dataset.corpus)
     assert [trial.has_ended for trial in ledger.trials.values()] == [True] * 2
-    assert plan.settings(ledger.trials[1].params) == ledger.sweep.settings_of(ledger.trials[1])
+    trial, stored = ledger.trials[1], plan.as_stored(ledger.sweep, start.dataset.corpus)
+    assert stored.assignment(trial).settings == ledger.sweep.settings_of(trial)
     assert "Against logistic regression" in render(ledger)
     unseen, _ = make_plan(["unsplit.csv"], start.dataset, config, "unseen")
     assert find_begun(Location.at("sweeps"), None, unseen) is None

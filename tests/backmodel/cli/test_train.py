@@ -21,6 +21,8 @@ def test_two_labels_are_enough_and_it_admits_when_training_did_nothing(train, ro
     done = train(tmp_path / "two.csv", steps=0)
     assert "old labels only" in done.stderr
     assert "Against logistic regression" in done.stdout
+    assert "Against TF-IDF" in done.stdout
+    assert "too few to decide by" in done.stderr
     assert "Training did not beat base" in done.stdout
 
 

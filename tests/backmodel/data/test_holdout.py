@@ -4,9 +4,11 @@ import numpy as np
 import pytest
 
 from backmodel.data import Corpus, ReadOptions
-from backmodel.data.holdout import load_with_holdout, split_rows
+from backmodel.data.holdout import load_with_holdout, split_rows, with_traffic
 from backmodel.errors import DataError
-from backmodel.records import Text
+from backmodel.records import NO_LABEL, Example, Text
+from backmodel.tasks.records import Edit
+from backmodel.tasks.store import TaskStore
 
 
 def corpus_of(labels, each, extra=()):
@@ -69,6 +71,39 @@ def test_a_holdout_file_is_the_test_rows(rows_file, tmp_path):
         "my bill",
         "a new subject",
     }
+
+
+@pytest.mark.parametrize("each", [1, 2, 5])
+def test_few_rows_are_all_dealt_into_folds_that_share_out_each_label(each):
+    corpus = corpus_of(12, each, [("TEXT 0 of 0", "label 1")])
+    split = split_rows(corpus)
+    assert sorted(split.final_rows) == list(range(len(corpus)))
+    assert not split.has_test
+    for fold in split.folds:
+        assert (0 in fold) == (len(corpus) - 1 in fold)
+        assert corpus.take(fold).labels.count("label 7") <= -(-each // 3)
+
+
+def test_many_rows_need_no_folds():
+    split = split_rows(corpus_of(10, 200))
+    assert (split.folds, split.has_test) == ((), True)
+    assert set(split.final_rows).isdisjoint(split.test)
+
+
+def test_a_tasks_tests_are_its_test_rows_and_its_unlabelled_texts_come_along(tmp_path):
+    tests = [Example(Text(f"test {n}"), f"label {n % 3}") for n in range(30)]
+    edit = Edit(
+        add=corpus_of(3, 5).examples(),
+        add_tests=[*tests, Example(Text("out of scope"), NO_LABEL)],
+        add_unlabelled=[Text("traffic")],
+    )
+    TaskStore(None, tmp_path).edit("tickets", edit, create=True)
+    given = ["task:tickets"], ReadOptions(), tmp_path
+    corpus = with_traffic(load_with_holdout(given[0], None, *given[1:]), *given)
+    split = split_rows(corpus)
+    assert sorted(corpus.take(split.test).examples()) == sorted(tests)
+    assert sorted(split.final_rows) == list(range(15))
+    assert corpus.unlabelled == [Text("traffic")]
 
 
 @pytest.mark.parametrize(("labels", "withheld"), [(2, 0), (7, 0), (10, 2), (77, 15), (200, 15)])

@@ -10,6 +10,7 @@ from backmodel.evaluation.dataset import Dataset
 from backmodel.model import Model, text_hash
 from backmodel.objectives import OwnLabels
 from backmodel.objectives.schedule import Schedule
+from backmodel.training import loop
 from backmodel.training.finishing import refit_on_rows
 from backmodel.training.learner import Learner
 
@@ -24,28 +25,64 @@ def dataset(rows_file, start):
     return Dataset.build(load_corpus(rows_file), start.tokenizer)
 
 
-def test_a_trial_sees_no_new_label_and_the_refit_all_but_the_test_rows(start, dataset):
-    corpus, split = dataset.corpus, split_rows(dataset.corpus)
-    trial = OwnLabels.of(corpus).train(start, dataset)
+@pytest.fixture(scope="module")
+def tested(dataset):
+    """The same rows, of which a fifth are named as test rows."""
+    parts = ["train" if row % 5 else "test" for row in range(len(dataset.corpus))]
+    return replace(dataset, corpus=replace(dataset.corpus, partitions=parts))
+
+
+def test_a_trial_sees_no_new_label_and_the_refit_all_but_the_test_rows(start, tested):
+    corpus, split = tested.corpus, split_rows(tested.corpus)
+    trial = OwnLabels.of(corpus).train(start, tested)
     assert set(trial.record.training_classes) == corpus.rows_by_label.keys() - set(split.new)
 
-    trial = replace(trial, record=replace(trial.record, step=10))
-    model = refit_on_rows(start, trial, dataset, split)
+    model = refit_on_rows(start, trial, tested, split)
     assert set(model.record.training_classes) == corpus.rows_by_label.keys()
     assert model.has_head
-    assert model.record.step > 10
+    assert model.record.step == trial.record.step > 0
     assert model.trained_texts.isdisjoint(text_hash(corpus.texts[row]) for row in split.test)
     assert not model.trained_texts.isdisjoint(text_hash(corpus.texts[row]) for row in split.val)
 
 
-def test_test_rows_have_no_effect_on_the_model(start, dataset):
-    own = OwnLabels.of(dataset.corpus)
-    texts = list(dataset.corpus.texts)
+def test_test_rows_have_no_effect_on_the_model(start, tested):
+    own = OwnLabels.of(tested.corpus)
+    texts = list(tested.corpus.texts)
     for row in own.split.test:
         texts[row] = texts[0]._replace(text="the weather")
-    other = Dataset.build(replace(dataset.corpus, texts=texts), start.tokenizer)
-    models = [own.finish(own.train(start, each), start, each) for each in (dataset, other)]
+    other = Dataset.build(replace(tested.corpus, texts=texts), start.tokenizer)
+    models = [own.finish(own.train(start, each), start, each) for each in (tested, other)]
     assert len({(model.version, model.calibration) for model in models}) == 1
+
+
+def test_a_fold_is_scored_by_a_model_that_never_saw_it(start, dataset, monkeypatch):
+    own, train, seen = OwnLabels.of(dataset.corpus), loop.train, []
+    model = own.train(start, dataset)
+
+    def noting(start, part, *more, **keywords):
+        seen.append(set(part.corpus.texts))
+        return train(start, part, *more, **keywords)
+
+    monkeypatch.setattr(loop, "train", noting)
+    _, result = own.or_untrained(model, start, dataset)
+    assert len(result.samples) == len(set(dataset.corpus.texts))
+    for texts, fold in zip(seen, own.split.folds, strict=True):
+        assert texts == set(dataset.corpus.texts) - set(dataset.corpus.take(fold).texts)
+
+
+def test_a_model_that_is_behind_gives_way_to_the_untrained_one(start, dataset):
+    own = OwnLabels.of(dataset.corpus)
+    weak = start.with_settings(start.settings.replace({"method": "proto", "steps": 1}))
+    trained = own.train(weak, dataset)
+    assert trained.record.step == 1
+    kept, _ = own.or_untrained(trained, weak, dataset)
+    assert (kept.record.step, kept.settings.method) == (0, "back")
+
+
+def test_one_example_a_label_trains_against_the_labels_name(start, dataset):
+    single = dataset.take([rows[0] for rows in dataset.corpus.rows_by_label.values()])
+    model = loop.train(start, single, list(single.corpus.rows_by_label))
+    assert model.version != start.version
 
 
 def test_a_known_first_validation_is_not_repeated(start, dataset):
@@ -64,12 +101,15 @@ def test_a_querys_other_label_is_not_a_wrong_answer(start, dataset):
     assert learner.criterion.loss(1, torch.Generator())[0] == 0
 
 
-def test_large_and_small_episodes_read_as_many_tokens_unless_steps_are_set():
-    schedule = Schedule(tokens=400_000, lengths=(10, 20), labels=60)
-    points = [{"ways": 10, "shots": 3}, {"ways": 60, "shots": 1}, {"ways": 60, "shots": 5}]
-    for point in points:
-        found = schedule.missing(point)
-        assert found["steps"] == 4 * found["validate_every"]
-        tokens = found["steps"] * schedule.episode_tokens(Settings.of(point))
-        assert tokens == pytest.approx(400_000, rel=0.25)
-    assert schedule.missing({"steps": 100, "averaging": 0}) == {"validate_every": 25}
+def test_few_rows_get_ten_epochs_and_many_a_number_of_tokens():
+    def settings(labels, each, **named):
+        schedule = Schedule(lengths=(10, 20), sizes=(each,) * labels)
+        named |= schedule.recipe(named)
+        return Settings.of(named | schedule.missing(named))
+
+    few, many = settings(64, 5), settings(4, 10_000)
+    assert (few.ways, few.shots, few.tuned_layers) == (24, 1, 1)
+    assert few.steps * 48 == pytest.approx(10 * 64 * 5, rel=0.01)
+    assert (many.ways, many.shots) == (4, 11)
+    assert many.steps * (48 * 15 + 4 * 18) == pytest.approx(440_000, rel=0.01)
+    assert settings(64, 5, steps=100).validate_every == 25

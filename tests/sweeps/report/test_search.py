@@ -10,6 +10,7 @@ from backmodel.evaluation.result import Gain
 from backmodel.registry import Registry
 from sweeps.report import render
 from sweeps.report.search import draw_search
+from sweeps.report.summary import findings
 from sweeps.runner.tracking import Tracker
 from sweeps.state.records import Comparison, Confusion, Finalist, Metrics, Release, Verdict
 from tests.sweeps.browser import browse, needs_chromium
@@ -68,9 +69,25 @@ def test_a_tie_is_drawn_as_a_tie(ledger):
 
 
 @pytest.mark.parametrize(("count", "kinds"), [(3, ["scatter"]), (25, ["contour", "scatter"])])
-def test_a_surface_needs_many_trials(ledger, count, kinds):
+def test_a_surface_needs_many_trials_and_a_clear_setting(ledger, count, kinds):
     plots, _ = plots_of(ledger, lambda point, _: point["shots"] / 10, count)
-    assert [trace.type for trace in plots["γ × λ"].data] == kinds
+    assert [trace.type for trace in plots["ways × shots"].data] == kinds
+    assert [trace.type for trace in plots["γ × λ"].data] == ["scatter"]
+    scores = plots["ways × shots"].data[-1].marker.color
+    assert list(scores) == sorted(scores)  # so the best at a spot is on top
+
+
+@needs_chromium
+def test_a_report_with_a_surface_loads(ledger, tmp_path):
+    plots_of(ledger, lambda point, _: point["shots"] / 10, 25)
+    (tmp_path / "report.html").write_text(render(ledger), "utf-8")
+    assert browse(tmp_path / "report.html", lambda page: page.locator(".contour").count())
+
+
+def test_a_trial_of_no_steps_is_not_ranked(ledger):
+    ledger.commit(make_trial(0, [0.5, 0.4], "stopped"))
+    ledger.commit(make_trial(1, [0.5], "stopped"))
+    assert [trial.number for trial in ledger.ranked()] == [0]
 
 
 @pytest.fixture
@@ -106,6 +123,21 @@ def test_it_says_what_was_so_and_when(finished):
     assert "On 1970-01-02 at 00:00 UTC, back version 1 was the champion" in render(finished)
 
 
+@pytest.mark.parametrize(
+    ("mean", "champion", "opening"),
+    [
+        (0.05, True, "Use back version 1: it is clearly better than the frozen encoder (+5.0 ± 1"),
+        (0.005, True, "Use back version 1: it is probably better"),
+        (-0.05, False, "Keep version 7: back version 1 was not promoted"),
+    ],
+)
+def test_it_opens_with_what_to_do_and_how_sure_that_is(finished, mean, champion, opening):
+    verdict, release = finished.sweep.verdict, finished.sweep.release
+    verdict = verdict.replace(test=verdict.test.replace(gain=Gain(mean, 0.01)))
+    finished.update(verdict=verdict, release=release.replace(champion=champion, rival="7"))
+    assert findings(finished, verdict)[0].startswith(opening)
+
+
 def test_the_copy_in_mlflow_quotes_no_text(finished, tmp_path):
     registry, [text] = Registry(tmp_path / "home"), finished.sweep.verdict.confusions[0].texts
     run_id = Tracker(registry, finished, print).sync()
@@ -131,6 +163,7 @@ def test_an_extended_sweep_that_was_stopped_shows_no_winner(finished):
     assert "This sweep was stopped, with 4 trials ended" in page
     assert "run the same `backmodel sweep` command again" in page
     assert "Winner: trial" not in page
+    assert "cored again" not in page
     assert 'class="winner"' not in page
 
 
@@ -145,7 +178,12 @@ def test_it_fits_a_phone_and_ticks_whole_numbers(finished, tmp_path):
         page.set_viewport_size({"width": 375, "height": 700})
         page.wait_for_function("document.documentElement.scrollWidth <= 375")
         example = page.locator("#confusions li").bounding_box()
-        return ticks, example["x"] + example["width"], page.inner_text("#confusions")
+        score = page.locator("#leaderboard .winner td").nth(1).bounding_box()
+        return (
+            ticks,
+            max(it["x"] + it["width"] for it in (example, score)),
+            page.inner_text("#confusions"),
+        )
 
     ticks, right_edge, confusions = browse(tmp_path / "report.html", look)
     assert ticks == ["3", "4"]

@@ -43,7 +43,8 @@ def good(start):
 
 @pytest.fixture(scope="module")
 def poor(good):
-    model = replace(good, network=good.with_settings(good.settings).network)
+    """It has no head, which would read the words themselves."""
+    model = replace(good, network=good.frozen_baseline().network)
     model.network.embedder.mix.data[:, :20] = 0  # all that tells topics apart
     return model
 
@@ -52,7 +53,7 @@ def poor(good):
 def compare(start, plan, tmp_path):
     def compare(challenger, champion):
         save(challenger, Location.at(tmp_path / "winner"))
-        return challenge.compare(Location.at(tmp_path / "winner"), champion, plan, start.dataset)
+        return challenge.compare(Location.at(tmp_path / "winner"), champion, plan, start)
 
     return compare
 
@@ -66,7 +67,7 @@ def test_only_a_clear_gain_wins(compare, good, poor):
 
 
 def test_rows_that_the_champion_trained_on_do_not_count(compare, good, poor, start, plan):
-    texts = list(dict.fromkeys(start.dataset.corpus.take(plan.objective.split.test).texts))
+    texts = list(dict.fromkeys(start.dataset.corpus.texts))
     seen = frozenset(map(text_hash, texts[30:]))
     assert "on 30 test rows that neither" in compare(good, replace(poor, trained_texts=seen))[1]
     everything = frozenset(map(text_hash, texts))

@@ -9,12 +9,15 @@ from backmodel.data.io.location import Location
 from backmodel.evaluation.episodic import evaluate
 from backmodel.model import Model, checkpoint
 from backmodel.registry import Registry
+from sweeps.config import read_config
+from sweeps.report import render
 from sweeps.runner.cluster import Resources
 from sweeps.runner.tracking import Tracker
 from sweeps.search.champion import Registrar
-from sweeps.search.selection import save, select_winner
-from sweeps.state.ledger import Ledger, model_folder
-from tests.sweeps.user import make_trial
+from sweeps.search.planning import make_plan
+from sweeps.search.selection import load, save, select_winner
+from sweeps.state.ledger import Ledger, model_folder, winner_folder
+from tests.sweeps.user import backmodel, make_trial
 
 HERE = Resources(cpus=1, gpus=0, concurrency=None, wait_minutes=0, may_grow=False)
 
@@ -45,7 +48,7 @@ def selected(planned, tmp_path):
             save(model, model_folder(ledger.folder, trial))
             ledger.commit(trial)
         ledger.record_verdict(
-            select_winner(plan, planned[1], ledger.folder, ledger.finalists(), None)
+            select_winner(plan, planned[1], ledger.folder, ledger.finalists(), None, HERE)
         )
         return plan, ledger
 
@@ -71,14 +74,13 @@ def test_fresh_episodes_overrule_a_lucky_score(selected, planned, strong, weak):
     plan, ledger = selected("a", strong, weak)
     verdict, [start] = ledger.sweep.verdict, planned[1].values()
     assert (ledger.ranked()[0].number, verdict.winner.trial) == (1, 0)
-    on_fresh = evaluate(
-        strong, start.dataset, plan.objective.split.val, plan.objective.fresh().spec
-    )
+    on_fresh = plan.objective.fresh().validate(strong, start.dataset)
+    served = load(winner_folder(ledger.folder, 0, verdict.winner.step))
     assert verdict.winner.metrics.score == on_fresh.score
     assert verdict.finalists[1].winner_ahead.is_clear
     assert (
         verdict.test.winner.score
-        == evaluate(strong, start.dataset, plan.objective.split.test, plan.objective.spec).score
+        == evaluate(served, start.dataset, plan.objective.split.test, plan.objective.spec).score
     )
     assert {each.true for each in verdict.confusions} <= set(plan.objective.split.test)
 
@@ -86,9 +88,8 @@ def test_fresh_episodes_overrule_a_lucky_score(selected, planned, strong, weak):
 def test_a_winner_that_wins_again_is_not_tested_again(selected, planned, strong):
     plan, ledger = selected("a", strong)
     earlier = ledger.sweep.verdict.replace(confusions=())
-    assert (
-        select_winner(plan, planned[1], ledger.folder, ledger.finalists(), earlier).confusions == ()
-    )
+    again = select_winner(plan, planned[1], ledger.folder, ledger.finalists(), earlier, HERE)
+    assert again.confusions == ()
 
 
 def test_only_a_clear_gain_replaces_the_champion(selected, release, strong, weak):
@@ -99,6 +100,35 @@ def test_only_a_clear_gain_replaces_the_champion(selected, release, strong, weak
     assert (tie.version, tie.champion) == ("3", False)
     assert "within noise" in tie.reason
     assert not release(selected("d", weak)).champion
+
+
+def test_each_version_keeps_its_own_figures_and_a_promotion_by_hand_is_noted(
+    selected, release, registry, strong, weak
+):
+    name = release(selected("a", weak)).name
+    release(selected("b", strong))
+    for number in "12":
+        version = registry.resolve(f"models:/{name}/{number}")
+        run = registry.client.get_run(version.run_id)
+        assert version.run_id != version.tags["sweep_run"]
+        assert run.data.metrics["test_score"] == float(version.tags["test_score"])
+    assert backmodel("promote", 1, "--name", name, "--home", registry.home).returncode == 0
+    assert "champion by hand" in registry.client.get_model_version(name, "1").description
+
+
+def test_an_untrained_model_that_is_ahead_wins(planned, weak, tmp_path):
+    [start] = planned[1].values()
+    plan, _ = make_plan(["x.csv"], start.dataset, read_config(None, {"steps": "10"}), "own")
+    plan = replace(plan, fixed={**plan.fixed, "encoder": weak.settings.encoder})
+    plain = weak.with_settings(weak.settings.replace({"method": "proto"}))
+    ledger, trial = Ledger.open(Location.at(tmp_path), plan), make_trial(0, [0.1, 0.9])
+    save(replace(plain, record=replace(plain.record, step=1)), model_folder(ledger.folder, trial))
+    ledger.commit(trial)
+    verdict = select_winner(plan, planned[1], ledger.folder, [trial], None, HERE)
+    assert [each.trial for each in verdict.finalists] == [None, 0]
+    assert verdict.test.gain.mean == 0
+    ledger.update(status="finished", verdict=verdict)
+    assert "Winner: the untrained model" in render(ledger)
 
 
 def test_any_winner_replaces_the_example_model(selected, release, strong, weak):

@@ -10,6 +10,7 @@ from backmodel.data.splits import split_classes
 from backmodel.evaluation.dataset import Dataset
 from backmodel.evaluation.episodic import evaluate
 from backmodel.model import checkpoint
+from backmodel.model.built_in import like_base
 from tests.sweeps.browser import browse, needs_chromium
 from tests.sweeps.user import User, backmodel
 
@@ -42,6 +43,7 @@ def test_the_terminal_gets_the_plan_an_estimate_the_result_and_the_next_command(
     user, first, _, _ = swept
     for words in ("Read 480 rows", "Clipped ways", "up to 3 trials", "Estimate", "3 of 3 done"):
         assert words in first.stderr
+    assert first.stdout.strip().startswith("Use back version 1: it is ")
     assert "Winner: trial" in first.stdout
     assert "against the frozen baseline's" in first.stdout
     assert first.stdout.splitlines()[-1] == f"Next: backmodel serve --home {user.home}"
@@ -88,7 +90,7 @@ def test_the_registered_winner_reproduces_its_validation_score(swept, files, pla
     version = user.registry.resolve(f"models:/back/{result['model']['version']}")
     model, corpus = checkpoint.load(user.registry.fetch(version)), load_corpus(files)
     metrics = evaluate(
-        model,
+        like_base(model),  # Trials are validated before they are calibrated.
         Dataset.build(corpus, model.tokenizer),
         split_classes(corpus).val,
         plan.objective.spec,
@@ -139,7 +141,6 @@ def test_the_report_draws_every_plot_offline_and_keeps_text_as_text(swept, tmp_p
         "ways × shots",
         "Learning curves",
         "Accuracy against cost",
-        "Accuracy against speed",
     ]
     assert rows == 1 + 7
     assert MARKUP in confusions
