@@ -46,10 +46,10 @@ def up(
     tracking_uri: TrackingUriOption = None,
     tasks_uri: TasksUriOption = None,
 ) -> None:
-    """Start Ray and the MLflow UI, sweep, and serve the champion until Ctrl-C.
+    """Start Ray and the MLflow UI, and serve until Ctrl-C: the champion, or else base.
 
-    It sweeps if --data is given, or on the bundled example if there is no champion yet. The
-    example then also becomes a stored task.
+    Meanwhile it sweeps --data, if that is given. The first time, it stores the bundled example as
+    a task, and sweeps that.
     """
     from backmodel.registry import Registry
     from infra.up import Ports, run

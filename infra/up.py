@@ -15,14 +15,15 @@ from backmodel.data import ReadOptions
 from backmodel.data.label_set import read_for_import
 from backmodel.data.named import EXAMPLE
 from backmodel.registry import Registry
+from backmodel.tasks import champions
 from backmodel.tasks.database import URI_VARIABLE, locate
 from backmodel.tasks.errors import ConflictError
-from backmodel.tasks.records import Terms
+from backmodel.tasks.records import PREFIX, Terms
 from backmodel.tasks.store import TaskStore
 from infra.direct_port import direct_port_variables
 from infra.embedded import PRIVATE, mlflow_answers, mlflow_server, ray_head
 from infra.experiment import EXPERIMENT, runs_page
-from infra.services import LOOPBACK, LaunchError, Service, require_port, service
+from infra.services import LOOPBACK, LaunchError, Service, answers, require_port, service
 
 _JOB = "sweeps/gamma_lambda.py"
 _STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
@@ -48,9 +49,12 @@ def run(
         signal.signal(stop, _stop)
     _say(f"Starting Ray and MLflow. State and logs are in {registry.home}.")
     registry.client  # noqa: B018 (creates the store, before three processes open it at once)
-    champion = registry.champion("back")
-    if champion is None and not always_sweep:
+    names = champions.DEFAULT_NAME, champions.name_of(EXAMPLE)
+    is_first = not (always_sweep or any(map(registry.champion, names)))
+    if is_first:
         _store_example(TaskStore(tasks_uri, registry.home))
+        # Flags that the user gave come later, and so overrule these.
+        sweep_flags = [f"--data={PREFIX}{EXAMPLE}", "--config=first", *sweep_flags]
 
     with ExitStack() as stack:
         parts = []
@@ -67,13 +71,16 @@ def run(
         variables = {**os.environ, **PRIVATE, **state, "RAY_ADDRESS": head.address}
         addresses = _addresses(ports, None if has_own_ui else registry.experiment(EXPERIMENT))
 
-        if always_sweep or champion is None:
-            _say(f"\n{addresses}\n")
-            _sweep(sweep_flags, variables, parts)
-        else:
-            _say(f"Version {champion.version} is the champion. To sweep as well, give --data.")
         _say(f"\n{addresses}\n\n{_job_hint(ports)}\n")
-        _serve(ports.model, variables, parts)
+        # The server prints its own addresses. Ctrl-C is the ordinary way to end it.
+        parts.append(stack.enter_context(_backmodel("serve", [f"--port={ports.model}"], variables)))
+        with suppress(KeyboardInterrupt):
+            while not answers(ports.model, "/healthz"):  # A trial would take the server's CPU.
+                _watch(parts)
+            if always_sweep or is_first:
+                _sweep(sweep_flags, variables, parts)
+            while True:
+                _watch(parts)
 
 
 def _require(ports: Ports, with_mlflow: bool) -> None:
@@ -101,18 +108,12 @@ def _store_example(store: TaskStore) -> None:
 
 
 def _sweep(flags: Sequence[str], variables: Mapping[str, str], parts: Sequence[Service]) -> None:
+    _say("Sweeping meanwhile. The server will switch to a winner that is promoted.")
     with _backmodel("sweep", flags, variables) as sweep:
         while sweep.process.poll() is None:
             _watch(parts)
         if sweep.process.returncode != 0:
-            raise LaunchError("The sweep failed, for the reason above. Nothing is being served.")
-
-
-def _serve(port: int, variables: Mapping[str, str], parts: Sequence[Service]) -> None:
-    """The server prints its own addresses. Ctrl-C is the ordinary way to end it."""
-    with _backmodel("serve", [f"--port={port}"], variables) as server, suppress(KeyboardInterrupt):
-        while True:
-            _watch([*parts, server])
+            _say("The sweep failed, for the reason above. The server keeps the model that it has.")
 
 
 def _backmodel(

@@ -81,6 +81,8 @@ def _check(config: ServerConfig) -> None:
             f"There is no model at {config.model}. Give --model a folder that `backmodel train` "
             "wrote, an address such as models:/back@champion, or 'base'."
         )
+    if stamp == "base":
+        typer.echo("There is no champion yet, so base answers until a sweep makes one.", err=True)
     for warning in (warning for it in label_sets if it for warning in it.warnings):
         typer.echo(f"Warning: {warning}", err=True)
 

@@ -11,6 +11,7 @@ from dataclasses import dataclass, replace
 from functools import partial
 from typing import TYPE_CHECKING, Self
 
+from backmodel.cli.options import CHAMPION
 from backmodel.errors import BackmodelError, CheckpointError
 from backmodel.records import Text
 from backmodel.registry import Registry
@@ -113,8 +114,13 @@ class Models:
             self.current.pop(address, None)
 
     def _watch(self, address: str) -> Watch:
-        look = partial(model_stamp, self._registry, address)
+        look = partial(self._stamp, address)
         return Watch(f"The model at {address}", look, partial(self._load, address))
+
+    def _stamp(self, address: str) -> object:
+        """A champion that is being served does not give way to `base` if its alias is lost."""
+        served = self.current.get(address)
+        return model_stamp(self._registry, address, or_base=not served or served.id.name == "base")
 
     def _load(self, address: str, stamp: object) -> None:
         from backmodel import Classifier
@@ -145,8 +151,11 @@ def _compile_apart(model: object, exact: bool) -> None:
     subprocess.run([sys.executable, "-P", "-c", script], env=variables, capture_output=True)
 
 
-def model_stamp(registry: Registry, address: str) -> object:
-    """A version's own address, or the state of a folder's files."""
+def model_stamp(registry: Registry, address: str, *, or_base: bool = True) -> object:
+    """A version's own address, or the state of a folder's files. `base` stands in for a first
+    champion."""
+    if address == CHAMPION and or_base:
+        return champion.address if (champion := registry.champion("back")) else "base"
     if address.startswith("models:/"):
         return registry.resolve(address).address
     return file_stamp(address)

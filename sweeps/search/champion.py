@@ -90,11 +90,12 @@ class Registrar:
         folder = self._winner.beside(f"{self._winner.name}-refit")
         if (version := self._registered(folder)) is None:
             self.resources.run(refit_winner, self.start, self._winner, folder)
-            version = self._register(folder, {"refit_of": tested})
+            run_id = self.registry.resolve(f"models:/{self.name}/{tested}").run_id
+            version = self._register(folder, {"refit_of": tested}, run_id)
         folder.remove()
         return version
 
-    def _register(self, folder: Location, tags: dict[str, str]) -> str:
+    def _register(self, folder: Location, tags: dict[str, str], run_id: str | None = None) -> str:
         if version := self._registered(folder):
             return version
         tags = {
@@ -107,7 +108,7 @@ class Registrar:
             **tags,
         }
         with folder.reading() as path:
-            run_id = version_run(self.registry, self.ledger, f"{self.name} {folder.name}")
+            run_id = run_id or version_run(self.registry, self.ledger, f"{self.name} {folder.name}")
             return self.registry.register(path, self.name, run_id, tags)
 
     def _registered(self, folder: Location) -> str | None:

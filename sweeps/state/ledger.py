@@ -199,7 +199,7 @@ def find_begun(storage: Location, name: str | None, plan: "BasePlan") -> Sweep |
 
     With no `name`, it is the latest of those that were named after the same data.
     """
-    pattern = re.escape(name) if name else f"{re.escape(plan.stem)}-[0-9a-f]{{6}}"
+    pattern = re.escape(name) if name else f"{re.escape(plan.stem)}(-[0-9]*)?-[0-9a-f]{{6}}"
     found = []
     with suppress(OSError):  # The driver says what is wrong with the storage, or with its ledger.
         for each in filter(re.compile(pattern).fullmatch, storage.names()):

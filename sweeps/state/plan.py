@@ -97,7 +97,9 @@ class BasePlan(ABC):
 
     @property
     def stem(self) -> str:
-        return re.sub(r"\W+", "-", "-".join(map(stem, self.sources)))[:32].strip("-") or "sweep"
+        """A task's revision is left out, since its first champion gives it another."""
+        stems = (re.sub(r"^(task:.+)@\d+$", r"\1", stem(source)) for source in self.sources)
+        return re.sub(r"\W+", "-", "-".join(stems))[:32].strip("-") or "sweep"
 
     def default_name(self) -> str:
         """A name such as `tickets-3fa91c`, from the data and the settings."""

@@ -129,7 +129,9 @@ def test_the_whole_path_on_a_tiny_model(tmp_path, corpus_file, tiny_settings):
     registry = Registry(home)
 
     with up(home, *sweep, "--trials=2") as first:
-        assert first.curl()["model"] == {"name": "back", "version": "1"}
+        assert first.curl()["model"]["name"] == "base"
+        stack.wait_until(lambda: first.printed("^Report: "), seconds=900)
+        stack.wait_until(lambda: first.curl()["model"] == {"name": "back", "version": "1"})
         assert len(runs_in(first.mlflow)) == 1 + 2
 
         if shutil.which("chromium"):
@@ -153,6 +155,12 @@ def test_the_whole_path_on_the_bundled_example_with_no_flags(tmp_path):
         assert running.curl()["predictions"][0]["label"] == "billing"
         report = httpx.get(f"{running.model}/v1/tasks/example/report", timeout=120).json()
         assert report["task"] == {"name": "example", "revision": 1}
-        runs = runs_in(running.mlflow)
-        running.submit()
-        assert len(runs_in(running.mlflow)) == len(runs) > 2  # The same sweep, found finished.
+        stack.wait_until(lambda: running.printed("^Use task-example version 1"), seconds=1800)
+        asked = {
+            "url": f"{running.model}/v1/episodic",
+            "json": {"task": "example", "texts": ["hi"]},
+        }
+        stack.wait_until(
+            lambda: httpx.post(**asked, timeout=120).json()["model"]["name"] == "task-example"
+        )
+        assert running.curl()["model"]["name"] == "base"

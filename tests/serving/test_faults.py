@@ -16,7 +16,6 @@ from tests.serving.server import (
     EXAMPLES,
     LABELS,
     TEXTS,
-    refusal,
     register,
     replicas,
     running,
@@ -51,7 +50,7 @@ def outage(tracking, mlflow):
 
 @pytest.fixture(scope="module")
 def cluster(tmp_path_factory, checkpoint, proxy):
-    """It starts before there is a champion. `at_first` is what /healthz said then."""
+    """It starts before there is a champion. `at_first` is what it answered then."""
     home, port = tmp_path_factory.mktemp("faults"), stack.free_port()
     mlflow = partial(stack.mlflow_server, home, port=stack.free_port())
     keys = {"BACKMODEL_ADMIN_KEY": ADMIN_KEY} if proxy == "haproxy" else {}
@@ -64,15 +63,12 @@ def cluster(tmp_path_factory, checkpoint, proxy):
         config = write_config(home / "serve.yaml", port, tracking_uri, proxy)
         command = [stack.BIN / "serve", "run", "--address", head.address, config]
         with running(command, home, port, **variables, **keys) as server:
-            stack.wait_until(
-                lambda: server.health() == 503 and "champion" in server.client.get("/healthz").text,
-                seconds=400,
-            )
+            stack.wait_until(lambda: server.health() == 200, seconds=400)
             at_first = server.post("/v1/zero-shot", texts=TEXTS, labels=LABELS)
             registry = Registry(home, tracking_uri)
             registry.promote("back", register(registry, checkpoint))
             stack.wait_until(
-                lambda: server.health() == 200 and len(server.model()["replicas"]) == 2
+                lambda: [it["model"]["name"] for it in server.model()["replicas"]] == ["back"] * 2
             )
             yield SimpleNamespace(
                 server=server,
@@ -86,8 +82,8 @@ def zero_shot(cluster, texts=TEXTS):
     return cluster.server.post("/v1/zero-shot", texts=texts, labels=LABELS)
 
 
-def test_a_server_waits_for_its_first_champion_and_says_how_to_make_one(cluster):
-    assert "backmodel sweep" in refusal(cluster.at_first, 503, "unavailable")
+def test_a_server_answers_with_base_until_its_first_champion(cluster):
+    assert cluster.at_first.json()["model"]["name"] == "base"
     assert zero_shot(cluster).json()["model"] == {"name": "back", "version": "1"}
 
 

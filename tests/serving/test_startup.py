@@ -33,7 +33,7 @@ def fails(tmp_path, capsys, monkeypatch):
 @pytest.mark.parametrize(
     ("flags", "words"),
     [
-        ([], "backmodel sweep"),
+        (["--model", "models:/other@champion"], "backmodel sweep"),
         (["--host", "0.0.0.0"], "--allow-anonymous"),
         (["--haproxy"], "--allow-anonymous"),
         (["--haproxy", "--address", "127.0.0.1:6379"], "RAY_SERVE_ENABLE_HA_PROXY=1"),

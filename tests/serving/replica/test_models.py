@@ -26,12 +26,26 @@ def service(folder, tmp_path):
     return started(model=str(folder), home=tmp_path)
 
 
-def test_with_no_champion_the_routes_say_how_to_make_one(tmp_path, checkpoint):
-    with in_process(home=tmp_path) as server:
+def test_base_is_served_until_the_first_champion_and_never_after(tmp_path, checkpoint):
+    service, registry = started(home=tmp_path), Registry(tmp_path)
+    assert service.models.default.id.name == "base"
+    registry.promote("back", register(registry, checkpoint))
+    service.poll()
+    service.poll()
+    assert service.models.default.id.name == "back"
+    registry.client.delete_registered_model_alias("back", "champion")
+    service.poll()
+    service.poll()
+    assert service.models.default.id.name == "back"
+    assert "promote" in service.status().problems[0]
+
+
+def test_with_no_such_model_the_routes_say_how_to_make_one(tmp_path, checkpoint):
+    with in_process(home=tmp_path, model="models:/back/latest") as server:
         asked = server.post("/v1/zero-shot", texts=TEXTS, labels=LABELS)
         for response in (asked, server.client.get("/healthz"), server.client.get("/v1/model")):
             assert "backmodel sweep" in refusal(response, 503, "unavailable")
-        Registry(tmp_path).promote("back", register(Registry(tmp_path), checkpoint))
+        register(Registry(tmp_path), checkpoint)
         stack.wait_until(lambda: server.health() == 200)
 
 

@@ -40,6 +40,8 @@ def test_the_default_name_follows_the_data_and_the_settings(plan):
     name = plan.default_name()
     assert name.startswith("topics-")
     assert replace(plan, sources=("elsewhere/topics.csv",)).default_name() == name
+    first, later = (replace(plan, sources=(f"task:a@{n}",)) for n in (1, 2))
+    assert first.default_name() == later.default_name()
     assert replace(plan, fingerprint="other").default_name() != name
     assert replace(plan, fixed={**plan.fixed, "seed": 1}).default_name() != name
 
