@@ -60,7 +60,8 @@ def decision(ledger: Ledger, verdict: Verdict, release: Release) -> str:
     elif gain.mean > 0:
         standing = f"it is probably better than {base}, though that could be chance ({points})"
     else:
-        standing = f"it is no better than {base}, as far as this test can tell ({points})"
+        standing = f"this test cannot tell it from {base} ({points})"
+        version += f", or {base}" * release.champion
     if release.champion:
         return f"Use {version}: {standing}."
     kept = f"version {release.rival}" if release.rival else "what you serve now"

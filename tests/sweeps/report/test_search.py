@@ -128,6 +128,7 @@ def test_it_says_what_was_so_and_when(finished):
     [
         (0.05, True, "Use back version 1: it is clearly better than the frozen encoder (+5.0 ± 1"),
         (0.005, True, "Use back version 1: it is probably better"),
+        (-0.005, True, "Use back version 1, or the frozen encoder: this test cannot tell"),
         (-0.05, False, "Keep version 7: back version 1 was not promoted"),
     ],
 )

@@ -37,7 +37,7 @@ def test_it_is_the_default_and_searches_the_learning_rate(swept):
     assert result["objective"] == "own"
     searched = ["gamma", "lambda", "ways", "shots", "learning_rate", "tuned_layers"]
     assert list(result["winner"]["params"]) == searched
-    assert result["decision"].startswith("Use task-tickets version 1: it is ")
+    assert result["decision"].startswith("Use task-tickets version 1")
     verdict = user.ledger().sweep.verdict
     assert None in [each.trial for each in verdict.finalists]
     assert verdict.folds == 3

@@ -43,7 +43,7 @@ def test_the_terminal_gets_the_plan_an_estimate_the_result_and_the_next_command(
     user, first, _, _ = swept
     for words in ("Read 480 rows", "Clipped ways", "up to 3 trials", "Estimate", "3 of 3 done"):
         assert words in first.stderr
-    assert first.stdout.strip().startswith("Use back version 1: it is ")
+    assert first.stdout.strip().startswith("Use back version 1")
     assert "Winner: trial" in first.stdout
     assert "against the frozen baseline's" in first.stdout
     assert first.stdout.splitlines()[-1] == f"Next: backmodel serve --home {user.home}"
