@@ -57,8 +57,8 @@ class Prediction:
 
     `label` is the best label, or None when none fits. `labels` holds every label that was
     chosen. `scores` runs from best to worst. `truncated` says that the text's end was not read,
-    and `unreadable` that the encoder knows almost none of its characters. With `precision`,
-    `min_score` is the threshold that it led to.
+    and `unreadable` that the encoder knows almost none of its characters. With
+    `precision`, `min_score` is the threshold that it led to.
     """
 
     label: str | None
@@ -70,7 +70,7 @@ class Prediction:
     min_score: Annotated[float | None, Field(exclude_if=lambda it: it is None)] = None
 
     def as_dict(self) -> dict[str, Any]:
-        """The prediction as JSON values. `evidence` and `min_score` are there only if they are set."""
+        """The prediction as JSON values. `evidence` and `min_score` are there only if set."""
         # `asdict` would copy each score by itself, which takes longer than classifying.
         fields = {**vars(self), "labels": list(self.labels), "scores": dict(self.scores)}
         if self.min_score is None:

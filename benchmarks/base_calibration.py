@@ -9,7 +9,6 @@ from backmodel.records import Text
 from backmodel.training import calibration
 from backmodel.training.int8_check import with_int8_cost
 from benchmarks.bench import Bench
-from benchmarks.label_sets import base
 from benchmarks.rows import BenchRows
 
 SETS = ("banking77", "clinc150", "huffpost")
@@ -24,7 +23,7 @@ def base_int8_cost(bench: Bench) -> str:
 
 def base_calibration(bench: Bench) -> str:
     """Fitted on the training rows of three corpora."""
-    model, observed = base(), []
+    model, observed = built_in.base(), []
     for name in SETS:
         split = BenchRows.of(replace(bench, split="val"), name)
         corpus = Corpus(

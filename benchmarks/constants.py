@@ -77,7 +77,7 @@ def cases(name: str, rows: SuiteRows) -> Iterator[Case]:
 def with_unlabelled(name: str, rows: SuiteRows) -> Iterator[Case]:
     """The training rows, without their labels."""
     texts = [text for text, _ in rows.train[:UNLABELLED]]
-    for seed, shots in enumerate((0, 1, 1, 5, 20), 1):
+    for seed, shots in enumerate((0, 1, 1, 5, 20)[: 5 if len(texts) > 40 * len(rows.labels) else 4], 1):
         case = Case(
             f"{shots} shots", name, rows.draw(shots, seed), rows.labels, rows.held_out[:ASKED]
         )
@@ -209,11 +209,11 @@ def derive(
             "min_fit": fitted_min_fit(model, every_case),
         }
         constants.CONSTANTS = given._replace(**changes, **derived)
+        typer.echo(f"{changes | derived}\n\n{figures(model, every_case)}\n")
         unlabelled = [case for case in more if case.unlabelled]
         derived["unlabelled_weights"] = fitted_for_unlabelled(model, unlabelled)
         constants.CONSTANTS = given._replace(**changes, **derived)
-        typer.echo(f"{changes | derived}\n")
-        typer.echo(f"{figures(model, every_case)}\n\n{figures(model, more)}\n")
+        typer.echo(f"{derived['unlabelled_weights']}\n\n{figures(model, more)}\n")
 
 
 if __name__ == "__main__":

@@ -1,154 +1,176 @@
-"""Whole label sets: `base` beside logistic regression, SetFit and a model without the head."""
+"""`base` on whole label sets, beside TF-IDF, logistic regression and SetFit."""
 
-from collections.abc import Callable, Sequence
-from dataclasses import replace
-from functools import cache, partial
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from functools import partial
 from statistics import fmean
+from typing import Any
 
 import numpy as np
-from backmodel.evaluation.remembering import Remembering
+from sklearn.feature_extraction.text import TfidfVectorizer
+from sklearn.linear_model import LogisticRegression
+from sklearn.metrics import f1_score
+from sklearn.multiclass import OneVsRestClassifier
+from sklearn.pipeline import make_union
+from sklearn.preprocessing import MultiLabelBinarizer
+from sklearn.svm import LinearSVC
 
-from backmodel import Classifier
+from backmodel.engine.names import as_words
 from backmodel.evaluation.held_out import by_logistic_regression
 from backmodel.inputs import as_examples, as_labels, as_texts
-from backmodel.model import built_in
 from benchmarks.bench import Bench
 from benchmarks.rows import BenchRows, Rows
+from benchmarks.suite import SETS, SuiteRows, base, best_labels, encoded, prepare
 from benchmarks.tables import percent, table
 
-SETS = ("banking77", "clinc150", "huffpost", "uci_news", "tweet_topics", "emotion")
 SHOTS = (1, 2, 5, 20, None)
 OLD_SHOTS, NEW_SHARE = 60, 15 / 77
+DRAWS = 3
 
-Predict = Callable[[Rows, Sequence[str], list[str]], list[str | None]]
-
-
-@cache
-def base() -> Remembering:
-    return Remembering.of(built_in.base().to_best_device())
+Predict = Callable[[Rows, Sequence[str], list[str]], Sequence[str | None]]
 
 
-@cache
-def _without_head(bench: Bench, trained_on: str) -> Remembering:
-    return Remembering.of(replace(bench.model(trained_on), has_head=False))
+@contextmanager
+def suite_rows(bench: Bench, name: str) -> Iterator[SuiteRows]:
+    """Within the block, `base` has all their encodings."""
+    rows = SuiteRows.read(bench.data, name, bench.split)
+    _held = encoded(base(), rows.every_text, bench.out, name)
+    yield rows
 
 
-def labels_by(model: Remembering, examples: Rows, labels: Sequence[str], texts: list[str]) -> list:
-    return [
-        it.label for it in Classifier(model, version="-").classify(texts, examples, labels, top_k=1)
-    ]
+@contextmanager
+def whole_rows(bench: Bench, name: str) -> Iterator[BenchRows]:
+    """The same for a whole published set, where the suite has a sample."""
+    rows = BenchRows.of(bench, name)
+    _held = encoded(base(), [text for text, _ in rows.train + rows.held_out], bench.out, name)
+    yield rows
 
 
-def labels_by_logistic(
-    examples: Rows, labels: Sequence[str], texts: list[str], **keywords: str
-) -> list:
-    predict = by_logistic_regression(base(), **keywords)
+def by_base(examples: Rows, labels: Sequence[str], texts: list[str]) -> list[str | None]:
+    return best_labels(prepare(examples, labels), texts)
+
+
+def by_logistic(examples: Rows, labels: Sequence[str], texts: list[str], **more: str) -> list[str]:
+    predict = by_logistic_regression(base(), **more)
     return list(predict(as_examples(examples), as_labels(labels), as_texts(texts)))
 
 
-def _methods(bench: Bench, name: str) -> dict[str, Predict]:
-    """The trained model never saw the data set `name`."""
-    trained_on = "banking77" if name == "clinc150" else "clinc150"
-    return {
-        "base": lambda *task: labels_by(base(), *task),
-        "Trained, no head": lambda *task: labels_by(_without_head(bench, trained_on), *task),
-        "Logistic regression": labels_by_logistic,
-    }
+def by_tfidf(examples: Rows, labels: Sequence[str], texts: list[str]) -> list[str]:
+    known, truth = zip(*examples, *((as_words(label), label) for label in labels), strict=True)
+    features = _tfidf()
+    fitted = LinearSVC(random_state=0).fit(features.fit_transform(known), truth)
+    return fitted.predict(features.transform(texts)).tolist()
 
 
-def draws(split: BenchRows, shots: int | None) -> range:
-    return range(1 if shots is None else 3 if len(split.labels) > 10 else 10)
+def _tfidf() -> Any:
+    return make_union(
+        TfidfVectorizer(ngram_range=(1, 2), token_pattern=r"\w+|[^\w\s]", sublinear_tf=True),
+        TfidfVectorizer(analyzer="char_wb", ngram_range=(2, 5), sublinear_tf=True),
+    )
 
 
-def _accuracies(bench: Bench, name: str, method: str, shots: int | None) -> list[float]:
-    """One for each draw of examples."""
-
-    def measure() -> list[float]:
-        split, predict = BenchRows.of(bench, name), _methods(bench, name)[method]
-        drawn = (split.draw(shots, seed) for seed in draws(split, shots))
-        return [split.accuracy(predict(rows, split.labels, split.texts)) for rows in drawn]
-
-    return list(bench.result(f"label set {name} {method} {shots}", measure))
+METHODS: dict[str, Predict] = {"base": by_base, "TF-IDF": by_tfidf, "Logistic": by_logistic}
 
 
-def label_sets(bench: Bench) -> str:
-    rows = [
-        [name, method, *(percent(fmean(_accuracies(bench, name, method, n))) for n in SHOTS)]
-        for name in bench.chosen(SETS)
-        for method in _methods(bench, name)
-    ]
-    return table(["Data", "Model", *map(str, SHOTS[:-1]), "All"], rows)
+def suite(bench: Bench) -> str:
+    """With all the examples, with five a label, and with names alone."""
+    columns = [(it, shots) for shots in (None, 5) for it in METHODS] + [("base", 0)]
 
+    def measure(name: str, method: str, shots: int | None) -> float:
+        draws = (rows.draw(shots, seed) for seed in range(DRAWS if shots else 1))
+        return fmean(rows.accuracy(METHODS[method](it, rows.labels, rows.texts)) for it in draws)
 
-def new_of(split: BenchRows, seed: int) -> list[str]:
-    """A fifth of the labels."""
-    count = round(NEW_SHARE * len(split.labels))
-    return np.random.default_rng(seed).permutation(split.labels)[:count].tolist()
+    found = {}
+    for name in bench.chosen(SETS):
+        with suite_rows(bench, name) as rows:
+            keys = ((name, *column) for column in columns)
+            found[name] = [bench.result(f"suite {key}", partial(measure, *key)) for key in keys]
+    found["Mean"] = np.mean(list(found.values()), 0)
+    headings = [f"{'All' if shots is None else shots}: {method}" for method, shots in columns]
+    return table(["Data", *headings], ([name, *map(percent, it)] for name, it in found.items()))
 
 
 def new_labels(bench: Bench) -> str:
     """Banking77: 62 labels with up to 60 examples each, and 15 with few."""
-    split = BenchRows.of(bench, "banking77")
-    methods = _methods(bench, "banking77") | {
-        "Logistic regression": partial(labels_by_logistic, class_weight="balanced")
-    }
+    methods = {"base": by_base, "Logistic": partial(by_logistic, class_weight="balanced")}
 
-    def measure(predict: Predict, shots: int, seed: int) -> list[float]:
-        new = new_of(split, seed)
-        old = [label for label in split.labels if label not in new]
-        examples = split.draw(OLD_SHOTS, seed, old) + split.draw(shots, seed, new)
-        predicted = predict(examples, split.labels, split.texts)
-        return [split.accuracy(predicted, labels) for labels in ((), old, new)]
+    def measure(method: str, shots: int, seed: int) -> list[float]:
+        count = round(NEW_SHARE * len(rows.labels))
+        new = np.random.default_rng(seed).permutation(rows.labels)[:count].tolist()
+        old = [label for label in rows.labels if label not in new]
+        examples = rows.draw(OLD_SHOTS, seed, old) + rows.draw(shots, seed, new)
+        predicted = methods[method](examples, rows.labels, rows.texts)
+        return [rows.accuracy(predicted, labels) for labels in ((), old, new)]
 
     def cell(method: str, shots: int) -> str:
-        draws = [
-            bench.result(
-                f"new labels {method} {shots} {seed}",
-                partial(measure, methods[method], shots, seed),
-            )
-            for seed in range(5)
-        ]
+        keys = [(method, shots, seed) for seed in range(5)]
+        draws = [bench.result(f"new labels {key}", partial(measure, *key)) for key in keys]
         everything, old, new = np.mean(draws, 0)
         return f"{percent(everything)} ({percent(old, new)})"
 
-    rows = [[method, cell(method, 0), cell(method, 5)] for method in methods]
-    return table(["Model", "A name only: all (old / new)", "A name and 5 examples"], rows)
+    with whole_rows(bench, "banking77") as rows:
+        lines = [[method, cell(method, 0), cell(method, 5)] for method in methods]
+    return table(["Model", "A name only: all (old / new)", "A name and 5 examples"], lines)
 
 
-def curve(bench: Bench) -> str:
-    """Banking77's accuracy against examples a label, as a picture. All get the first draw."""
-    from matplotlib.figure import Figure
+def several_labels(bench: Bench) -> str:
+    """NLU++, whose texts have several labels or none. Each peer is one against the rest, with the
+    threshold that is best on a quarter of the examples."""
+    with suite_rows(bench, "nlupp_banking") as rows:
+        known, labels = zip(*rows.train, strict=True)
+        binarizer = MultiLabelBinarizer()
+        targets, truth = (
+            binarizer.fit_transform(labels),
+            binarizer.transform(it for _, it in rows.held_out),
+        )
+        task = prepare(rows.train)
+        answers = task.classify(rows.texts, multi_label=True)
+        chosen = {"base": binarizer.transform(answer.labels for answer in answers)}
+        encodings = base().encode(as_texts([*known, *rows.texts]))
+        vectors = np.array([it.vector[: it.pooled.shape[1]] for it in encodings])
+    words = _tfidf().fit(known).transform([*known, *rows.texts])
+    aside = np.arange(len(known)) % 4 == 0
+    for name, features, peers in [
+        ("TF-IDF", words, [LinearSVC(C=c, random_state=0) for c in (0.3, 1, 3)]),
+        ("Logistic", vectors, [LogisticRegression(C=c, max_iter=300) for c in (10, 100, 1000)]),
+    ]:
+        examples, tried = features[: len(known)], []
+        for peer in map(OneVsRestClassifier, peers):
+            scores = peer.fit(examples[~aside], targets[~aside]).decision_function(examples[aside])
+            for threshold in np.arange(-2, 0.1, 0.1):
+                tried.append(
+                    (f1_score(targets[aside], scores > threshold, average="micro"), threshold, peer)
+                )
+        _, threshold, peer = max(tried, key=lambda it: it[0])
+        chosen[name] = (
+            peer.fit(examples, targets).decision_function(features[len(known) :]) > threshold
+        )
+    lines = [
+        [name, percent(f1_score(truth, it, average="micro")), percent((truth == it).all(1).mean())]
+        for name, it in chosen.items()
+    ]
+    report = task.report()
+    lines.append(
+        ["base, by its own report", *map(percent, (report["micro_f1"], report["accuracy"]))]
+    )
+    return table(["Model", "Micro-F1", "Exactly the right labels"], lines)
 
-    split = BenchRows.of(bench, "banking77")
 
-    def setfit(shots: int | None) -> float:
+def banking(bench: Bench) -> str:
+    """Banking77's accuracy against examples a label. All get the same draw."""
+
+    def by_setfit(examples: Rows, _: Sequence[str], texts: list[str]) -> list[str]:
         from benchmarks.peers import setfit_labels
 
-        return split.accuracy(setfit_labels(split.draw(shots), split.texts))
+        return setfit_labels(examples, texts)
 
-    lines = {
-        "backmodel, base": [_accuracies(bench, "banking77", "base", n)[0] for n in SHOTS],
-        "SetFit": [bench.result(f"curve banking77 SetFit {n}", partial(setfit, n)) for n in SHOTS],
-        "Logistic regression": [
-            _accuracies(bench, "banking77", "Logistic regression", n)[0] for n in SHOTS
-        ],
-    }
-    sizes = [*SHOTS[:-1], round(len(split.train) / len(split.labels))]
-    figure = Figure(figsize=(7, 4), layout="constrained")
-    axes = figure.subplots()
-    for (name, line), colour, marker in zip(
-        lines.items(), ("#d9480f", "#1864ab", "#6b7580"), "os^", strict=True
-    ):
-        axes.semilogx(sizes, 100 * np.array(line), marker=marker, color=colour, label=name)
-    axes.set_xticks(sizes, [*map(str, SHOTS[:-1]), f"all ({sizes[-1]})"])
-    axes.set(
-        xlabel="Examples a label", ylabel="Accuracy, %", title="Banking77, all 77 labels at once"
-    )
-    axes.minorticks_off()
-    axes.spines[["top", "right"]].set_visible(False)
-    axes.grid(axis="y", alpha=0.3)
-    axes.legend(frameon=False, loc="lower right")
-    figure.savefig(bench.out / "curve.png", dpi=110)
-    return table(
-        ["Model", *map(str, sizes)], [[name, *map(percent, line)] for name, line in lines.items()]
-    )
+    def measure(method: str, shots: int | None) -> float:
+        return rows.accuracy(methods[method](rows.draw(shots), rows.labels, rows.texts))
+
+    def cell(*key: Any) -> str:
+        return percent(bench.result(f"banking {key}", partial(measure, *key)))
+
+    methods = {**METHODS, "SetFit": by_setfit}
+    with whole_rows(bench, "banking77") as rows:
+        lines = [[it, *(cell(it, shots) for shots in SHOTS)] for it in bench.chosen(methods)]
+    return table(["Examples a label", *map(str, SHOTS[:-1]), "All"], lines)

@@ -7,44 +7,19 @@ import typer
 
 from backmodel.cli import run
 from backmodel.errors import SettingsError
-from benchmarks import (
-    base_calibration,
-    encoders,
-    few_shot,
-    label_sets,
-    opposites,
-    parts,
-    real_labels,
-    review,
-    self_check,
-    training,
-    transfer,
-    trust,
-)
+from benchmarks import base_calibration, label_sets, opposites, review, traffic
 from benchmarks.bench import Bench
 from benchmarks.papers import relatedness, table2
 
 TABLES = {
-    "curve": label_sets.curve,
-    "label-sets": label_sets.label_sets,
+    "suite": label_sets.suite,
+    "banking": label_sets.banking,
     "new-labels": label_sets.new_labels,
-    "parts": parts.parts,
-    "recipe": training.recipe,
-    "trained": training.trained,
-    "sweeps": training.sweeps,
-    "encoders": encoders.encoders,
-    "self-check": self_check.self_check,
-    "suspects": self_check.suspects,
-    "review": review.review,
-    "review-cost": review.cost,
-    "catch-all": real_labels.catch_all,
-    "several-labels": real_labels.several_labels,
+    "several-labels": label_sets.several_labels,
+    "traffic": traffic.traffic,
+    "unlabelled": traffic.unlabelled,
     "opposites": opposites.opposites,
-    "few-shot": few_shot.few_shot,
-    "ablations": few_shot.ablations,
-    "zero-shot": transfer.zero_shot,
-    "calibration": trust.calibration,
-    "none-or-several": trust.none_or_several,
+    "review": review.review,
     "table2": table2.table2,
     "relatedness": relatedness.relatedness,
     "base-calibration": base_calibration.base_calibration,
@@ -54,13 +29,13 @@ TABLES = {
 
 def quality(
     data: Annotated[Path, typer.Option(help="The folder of Parquet files.", exists=True)],
-    out: Annotated[Path, typer.Option(help="Where models and results are kept between runs.")],
+    out: Annotated[Path, typer.Option(help="Where encodings and results are kept between runs.")],
     tables: Annotated[list[str] | None, typer.Argument(help=", ".join(TABLES))] = None,
     split: Literal["test", "val"] = "test",
     seeds: Annotated[int, typer.Option(min=1)] = 3,
-    only: Annotated[list[str] | None, typer.Option(help="Only this data set.")] = None,
+    only: Annotated[list[str] | None, typer.Option(help="Only this data set, or peer.")] = None,
 ) -> None:
-    """Train the models that the tables need, and print the tables as Markdown."""
+    """Print the tables as Markdown."""
     for unknown in set(tables or ()) - TABLES.keys():
         raise SettingsError(f"There is no table {unknown!r}. Choose from {', '.join(TABLES)}.")
     bench = Bench(data, out, split, seeds, tuple(only or ()))

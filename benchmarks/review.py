@@ -1,51 +1,29 @@
-"""Reviewing unlabelled texts: the labelling that it saves, the labels that it finds, its cost."""
+"""Reviewing unlabelled texts: the labelling that it saves, and the labels that it finds."""
 
-import json
-import subprocess
-import sys
-import time
 from collections import Counter
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
+from contextlib import ExitStack
 from functools import partial
-from itertools import cycle, islice
-from pathlib import Path
 from statistics import fmean
 
 import numpy as np
-from backmodel.model.quantization import quantized
 
-from backmodel import Classifier
-from backmodel.data import load_corpus
-from backmodel.model import built_in
-from benchmarks.bench import Bench, peak_mib
-from benchmarks.label_sets import base, labels_by
+from benchmarks.bench import Bench
+from benchmarks.label_sets import by_base, whole_rows
 from benchmarks.rows import BenchRows
+from benchmarks.suite import prepare
 from benchmarks.tables import percent, table
 
 SETS = ("banking77", "clinc150")
 FIRST_SHOTS, ROUNDS, ROUND, RANDOM = 2, 5, 100, (500, 800)
 POOL = 5000  # training rows to choose from
 WITHHELD, DRAWS, FIRST_GROUPS, OLD_SHOTS = 5, 5, 10, (5, 60)
-MANY, PRECISIONS = 100_000, ("int8", "float32")
 
 
 def review(bench: Bench) -> str:
-    return f"{_labelling(bench)}\n\n{_new_labels(bench)}"
-
-
-def cost(bench: Bench) -> str:
-    """Each in a process of its own, so that the peak memory is that job's."""
-
-    def measure(precision: str) -> list[float]:
-        command = [sys.executable, "-m", __name__, str(bench.data), precision]
-        return json.loads(subprocess.run(command, check=True, stdout=subprocess.PIPE).stdout)
-
-    rows = []
-    for precision in bench.chosen(PRECISIONS):
-        figures = bench.result(f"review cost {precision}", partial(measure, precision))
-        rows.append([precision, *(f"{each:,.0f}" for each in figures)])
-    headings = ["Seconds", "CPU seconds", "Peak MiB before", "Peak MiB", "Labels found"]
-    return table(["Encoder", *headings], rows)
+    with ExitStack() as stack:
+        sets = {it: stack.enter_context(whole_rows(bench, it)) for it in bench.chosen(SETS)}
+        return f"{_labelling(bench, sets)}\n\n{_new_labels(bench, sets)}"
 
 
 def _seeds(bench: Bench, count: int) -> range:
@@ -54,11 +32,11 @@ def _seeds(bench: Bench, count: int) -> range:
     return range(first, first + count)
 
 
-def _labelling(bench: Bench) -> str:
+def _labelling(bench: Bench, sets: Mapping[str, BenchRows]) -> str:
     rows = []
-    for name in bench.chosen(SETS):
+    for name, split in sets.items():
         draws = [
-            bench.result(f"review labelling {name} {seed}", partial(_label, bench, name, seed))
+            bench.result(f"review labelling {name} {seed}", partial(_label, split, seed))
             for seed in _seeds(bench, bench.seeds)
         ]
         rows.append([name, *map(percent, np.mean(draws, axis=0))])
@@ -66,9 +44,8 @@ def _labelling(bench: Bench) -> str:
     return table(["Data", "At first", *random, f"{ROUNDS * ROUND} by `review`"], rows)
 
 
-def _label(bench: Bench, name: str, seed: int) -> list[float]:
+def _label(split: BenchRows, seed: int) -> list[float]:
     """Held-out accuracy with the first examples, with random ones added, and with chosen ones."""
-    split, classifier = BenchRows.of(bench, name), Classifier(base(), version="-")
     first = split.draw(FIRST_SHOTS, seed)
     pool = dict(split.train[:POOL])
     for text, _ in first:
@@ -76,21 +53,20 @@ def _label(bench: Bench, name: str, seed: int) -> list[float]:
 
     chosen = list(first)
     for _ in range(ROUNDS):
-        asked = classifier.prepare(chosen).review(list(pool), ROUND)["label_next"]
+        asked = prepare(chosen).review(list(pool), ROUND)["label_next"]
         chosen += [(each["text"], pool[each["text"]]) for each in asked]
     shuffled = np.random.default_rng([seed, 1]).permutation(list(pool)).tolist()
     random = [first + [(text, pool[text]) for text in shuffled[:count]] for count in RANDOM]
     return [
-        split.accuracy(labels_by(base(), examples, (), split.texts))
-        for examples in (first, *random, chosen)
+        split.accuracy(by_base(examples, (), split.texts)) for examples in (first, *random, chosen)
     ]
 
 
-def _new_labels(bench: Bench) -> str:
+def _new_labels(bench: Bench, sets: Mapping[str, BenchRows]) -> str:
     rows = []
-    for name in bench.chosen(SETS):
+    for name, split in sets.items():
         for shots in OLD_SHOTS:
-            measure = partial(_withhold, bench, name, shots)
+            measure = partial(_withhold, split, shots)
             draws = [
                 bench.result(f"review groups {name} {shots} {seed}", partial(measure, seed))
                 for seed in _seeds(bench, DRAWS)
@@ -109,12 +85,12 @@ def _new_labels(bench: Bench) -> str:
     return table(["Data", "Examples a label", *headings], rows)
 
 
-def _withhold(bench: Bench, name: str, shots: int, seed: int) -> list[int]:
+def _withhold(split: BenchRows, shots: int, seed: int) -> list[int]:
     """The labels found, the number of groups, and how many stand out when nothing is new."""
-    split, rng = BenchRows.of(bench, name), np.random.default_rng([seed, 2])
+    rng = np.random.default_rng([seed, 2])
     withheld = set(rng.choice(split.labels, WITHHELD, replace=False).tolist())
     old = [label for label in split.labels if label not in withheld]
-    task = Classifier(base(), version="-").prepare(split.draw(shots, seed, old))
+    task = prepare(split.draw(shots, seed, old))
 
     truth, groups = dict(split.held_out), task.review(split.texts)["groups"]
     false = task.review([text for text in truth if truth[text] not in withheld])["groups"]
@@ -131,23 +107,3 @@ def _found(groups: list[dict], truth: dict[str, str], withheld: Collection[str])
             if label in withheld and 2 * members > len(group["texts"])
         }
     )
-
-
-def _many_texts(data: Path, precision: str) -> list[float]:
-    """CLINC150's texts, numbered so that none repeats, against all but five of its labels."""
-    examples = load_corpus(data / "clinc150.parquet").examples()
-    split = BenchRows([(text.text, label) for text, label in examples], held_out=[])
-    withheld, old = split.labels[:WITHHELD], split.labels[WITHHELD:]
-    model = quantized(built_in.base()) if precision == "int8" else built_in.base()
-    task = Classifier(model, version="-").prepare(split.draw(5, labels=old))
-    rows = enumerate(islice(cycle(split.train), MANY))
-    truth = {f"{text} {number}": label for number, (text, label) in rows}
-
-    before, began, cpu = peak_mib(), time.perf_counter(), time.process_time()
-    groups = task.review(list(truth))["groups"]
-    seconds = time.perf_counter() - began, time.process_time() - cpu
-    return [*seconds, before, peak_mib(), _found(groups, truth, withheld)]
-
-
-if __name__ == "__main__":
-    print(json.dumps(_many_texts(Path(sys.argv[1]), sys.argv[2])))

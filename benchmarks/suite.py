@@ -4,13 +4,16 @@ import pickle
 import zlib
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pyarrow.parquet as pq
 
-from backmodel import Classifier
+from backmodel import Classifier, Task
 from backmodel.engine.encoder import Encoding
+from backmodel.inputs import as_examples, as_labels, as_tests, as_texts
 from backmodel.records import Text
 from benchmarks.rows import BenchRows
 
@@ -19,6 +22,21 @@ SETS = (
     *("complaints", "trec", "emotion", "huffpost", "german"),
 )
 OUT_OF_SCOPE = "NO_NODES_DETECTED"
+
+
+@cache
+def base() -> Classifier:
+    return Classifier.load("base")
+
+
+def prepare(examples: Any, labels: Any = (), *, tests: Any = (), unlabelled: Any = ()) -> Task:
+    """`base().prepare`, which keeps no task for next time."""
+    more = {"tests": as_tests(tests), "unlabelled": as_texts(unlabelled)}
+    return base().revised_task(as_examples(examples), as_labels(labels), **more)
+
+
+def best_labels(task: Task, texts: Sequence[str]) -> list[str | None]:
+    return [prediction.label for prediction in task.classify(texts, top_k=1)]
 
 
 class DiskArchive:

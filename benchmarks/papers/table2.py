@@ -11,9 +11,8 @@ import numpy as np
 from backmodel.config import Condition, EvalSpec, Settings
 from backmodel.data import Corpus
 from backmodel.data.splits import split_classes
-from backmodel.engine.arrays import runs
+from backmodel.engine.arrays import Floats, runs, unit
 from backmodel.evaluation.episodic import draw_episodes
-from backmodel.review.similarity import Floats, unit
 from benchmarks.bench import Bench
 from benchmarks.papers.studies import GLOVE, run_cell
 from benchmarks.tables import percent, table
