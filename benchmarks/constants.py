@@ -77,7 +77,9 @@ def cases(name: str, rows: SuiteRows) -> Iterator[Case]:
 def with_unlabelled(name: str, rows: SuiteRows) -> Iterator[Case]:
     """The training rows, without their labels."""
     texts = [text for text, _ in rows.train[:UNLABELLED]]
-    for seed, shots in enumerate((0, 1, 1, 5, 20)[: 5 if len(texts) > 40 * len(rows.labels) else 4], 1):
+    for seed, shots in enumerate(
+        (0, 1, 1, 5, 20)[: 5 if len(texts) > 40 * len(rows.labels) else 4], 1
+    ):
         case = Case(
             f"{shots} shots", name, rows.draw(shots, seed), rows.labels, rows.held_out[:ASKED]
         )

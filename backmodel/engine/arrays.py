@@ -1,5 +1,7 @@
 """Arrays of vectors, and runs of rows that lie end to end."""
 
+from typing import TypeVar
+
 import numpy as np
 from numpy.typing import NDArray
 
@@ -7,6 +9,8 @@ Floats = NDArray[np.float32]
 Doubles = NDArray[np.float64]
 Indices = NDArray[np.int64]
 Flags = NDArray[np.bool_]
+
+F = TypeVar("F", np.float32, np.float64)
 
 
 def starts_of(lengths: Indices) -> Indices:
@@ -36,7 +40,7 @@ def unit(vectors: Floats) -> Floats:
     return vectors / norms(vectors)[..., None]
 
 
-def softmax(logits: Doubles) -> Doubles:
+def softmax(logits: NDArray[F]) -> NDArray[F]:
     weights = np.exp(logits - logits.max(-1, keepdims=True))
     return np.asarray(weights / weights.sum(-1, keepdims=True))
 

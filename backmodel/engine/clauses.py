@@ -4,6 +4,7 @@ import re
 import zlib
 from collections import Counter, defaultdict
 from collections.abc import Iterable
+from typing import NamedTuple
 
 from backmodel.phrases import plain
 from backmodel.records import Text
@@ -20,6 +21,12 @@ def subjects(text: Text) -> list[Text]:
     """The clauses that `multi_label` reads: none if there is only one, or too many to mean much."""
     found = [Text(part) for part in _clauses(text) if len(part) >= MIN_CLAUSE]
     return found if 1 < len(found) <= MAX_CLAUSES else []
+
+
+class Split(NamedTuple):
+    own: Text
+    shared: Text  # word for word
+    examples: int  # that it is shared with
 
 
 class Wording:
@@ -39,15 +46,16 @@ class Wording:
                 self._sizes.append(len(hashes))
         self._having = {key: own for key, own in having.items() if len(own) <= RARE}
 
-    def own_words(self, text: Text) -> Text | None:
-        """The text without the clauses that it shares so, if there are two and it has others."""
+    def split(self, text: Text) -> Split | None:
+        """None unless the text shares two clauses so, and has others."""
         if not self._having or len(clauses := _clauses(text)) < 3:
             return None
         having = {clause: self._having.get(_hash(clause), ()) for clause in clauses}
-        shared = Counter(example for own in having.values() for example in own)
-        alike = {example for example, count in shared.items() if 1 < count < self._sizes[example]}
-        rest = [clause for clause in clauses if alike.isdisjoint(having[clause])]
-        return Text(". ".join(rest)) if alike and rest else None
+        counts = Counter(example for own in having.values() for example in own)
+        alike = {example for example, count in counts.items() if 1 < count < self._sizes[example]}
+        own = [clause for clause in clauses if alike.isdisjoint(having[clause])]
+        shared = Text(". ".join(clause for clause in clauses if clause not in own))
+        return Split(Text(". ".join(own)), shared, len(alike)) if alike and own else None
 
 
 def _clauses(text: Text) -> list[str]:

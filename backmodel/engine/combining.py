@@ -54,7 +54,7 @@ class Sizes(NamedTuple):
     def of_unlabelled(self, texts: int) -> Doubles:
         """[2]: what their weights depend on. They say less if few, or beside many examples."""
         few = self.contexts[1, 0]
-        return np.array([few, few**2]) * texts / (texts + 3 * len(self.newness) + 30)
+        return np.multiply([few, few**2], texts / (texts + 3 * len(self.newness) + 30))
 
     @classmethod
     def of(cls, shots: Indices) -> "Sizes":

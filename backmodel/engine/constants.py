@@ -12,16 +12,16 @@ Table = Mapping[str, tuple[float, ...]]
 
 # A column's weight in each of `combining.Sizes.contexts`
 WEIGHTS: Table = {
-    "prototype": (0.35, 0.27, 0.43, 0.08, 0.13, 0),
-    "nearest": (0.27, -0.93, -0.01, 0.23, -1.15, 0),
-    "attention": (0.21, 2.7, -2.29, 0.2, -1.86, 0),
-    "ridge": (3.78, -1.09, 0.01, 3.85, 2.76, 0),
-    "votes": (0.33, -0.27, 0.04, -1.34, 2.26, 0),
-    "likelihood": (0.07, -0.06, 0.06, -0.03, -0.03, 0),
-    "votes_alone": (2.31, -0.93, 1.91, -0.52, 0.11, 0),
+    "prototype": (0.3, 0.32, 0.35, 0.23, 0.14, -0.49),
+    "nearest": (0.18, -0.83, -0.03, 0.66, -0.95, -0.32),
+    "attention": (0.91, 1.73, -2.41, -0.48, -0.86, -1.06),
+    "ridge": (4.05, -1.22, 0.73, 3.32, 4.15, -0.53),
+    "votes": (0.29, 0.0, 0.14, -0.74, 4.09, -5.45),
+    "likelihood": (0.1, -0.15, 0.06, -0.06, -0.02, 0.09),
+    "votes_alone": (2.03, -0.4, 1.77, 0.57, 0.26, 0.17),
     "lookalike": (8, 0, 0, 0, 0, 0),
-    "frequency": (-0.11, 4.21, -0.78, -6.65, -1.66, 0),
-    "bias": (0.0, 0.0, 0.0, 1.29, 1.89, 0),
+    "frequency": (-0.17, 3.98, -0.5, -5.37, -1.56, -0.78),
+    "bias": (0.0, 0.0, 0.0, 3.38, 2.59, -10.3),
 }
 # With unlabelled texts, in each of `Sizes.of_unlabelled`: the change in scale of the weights
 # above, and the weights of three more columns

@@ -176,7 +176,9 @@ class OnnxEncoder:
 def _threads() -> int:
     """As many as numpy's own libraries take. Ray sets the variable for its workers."""
     asked = os.environ.get("OMP_NUM_THREADS", "")
-    return max(1, int(asked)) if asked.isdecimal() else os.cpu_count() or 1
+    if asked.isdecimal():
+        return max(1, int(asked))
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
 def _groups(lengths: Indices, threads: int) -> list[Indices]:

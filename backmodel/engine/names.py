@@ -73,7 +73,8 @@ def label_texts(
     A catch-all's name says nothing of its texts.
     """
     frame = PROMPT if prompts else "{}"
-    texts = [(frame.format(as_words(word)), Kind.RELATED) for word in sorted(set(label.related))]
+    related = sorted(set(map(as_words, label.related)))
+    texts = [(frame.format(words), Kind.RELATED) for words in related]
     if label.description:
         texts.append((label.description, Kind.DESCRIPTION))
     if not is_catch_all(label) and (means_something(label.name) or not (texts or has_examples)):

@@ -95,13 +95,21 @@ class Scorer:
         self.head.supports.items, self.head.supports.encodings = [], []
 
     def _look_past_greetings(self, texts: Sequence[Text], outputs: Outputs) -> None:
-        """Where a text's own words fit a label, they decide, and not those of an example."""
-        found = {row: own for row, it in enumerate(texts) if (own := self._wording.own_words(it))}
-        if found:
-            again = self._outputs(list(found.values()))
-            fits = again.fit[:, ~self.head.catch_all].max(1) > self._abstain_logit
-            for whole, part in zip(outputs, again, strict=True):
-                whole[np.array(list(found))[fits]] = part[fits]
+        """A text's own words decide if they fit a label, and are nearer to a support than the
+        shared words are to any but the examples that have them. Else those are the request."""
+        for row, text in enumerate(texts):
+            if not (split := self._wording.split(text)):
+                continue
+            encodings = self._cache.queries(split[:2])
+            supports = self.head.supports
+            near, usual = (
+                np.sort(supports.pooled @ it.vector[: supports.width]) for it in encodings
+            )
+            again = self.head.outputs(self.head([split.own], encodings[:1]))
+            fits = again.fit[:, ~self.head.catch_all].max() > self._abstain_logit
+            if fits and near[-1] > usual[: -split.examples].max(initial=-1):
+                for whole, part in zip(outputs, again, strict=True):
+                    whole[row] = part[0]
 
     def _read_clauses(
         self, texts: Sequence[Text], encodings: Sequence[Encoding], outputs: Outputs

@@ -15,6 +15,7 @@ MAX_CHARACTERS = 120  # of a text that is mended
 MAX_WORDS = 5000  # the task's commonest, that a typo may be mended to
 
 _WORD = re.compile(r"\b[A-Za-z]{4,20}\b")
+_DOUBLED = re.compile(r"(.)(?=\1)")
 
 
 class Spelling:
@@ -39,8 +40,16 @@ class Spelling:
     def _mended(self, match: re.Match[str]) -> str:
         if _hash(word := match[0].lower()) in self._known:
             return match[0]
-        ranks = [self._ranks[key] for key in _keys(word) if key in self._ranks]
-        return match[0] if not ranks or self._tokenizer.has([word])[0] else self._words[min(ranks)]
+        ranks = sorted(self._ranks[key] for key in _keys(word) if key in self._ranks)
+        meant = [self._words[rank] for rank in ranks if _is_slip(word, self._words[rank])]
+        return match[0] if not meant or self._tokenizer.has([word])[0] else meant[0]
+
+
+def _is_slip(typed: str, meant: str) -> bool:
+    """Letters are swapped, or one is dropped or doubled. A wrong one often makes another word."""
+    if len(typed) == len(meant):
+        return sorted(typed) == sorted(meant)
+    return len(typed) < len(meant) or _DOUBLED.sub("", typed) == _DOUBLED.sub("", meant)
 
 
 def _keys(word: str) -> Iterator[str]:

@@ -12,6 +12,7 @@ from backmodel.engine.backbone import Facts, by_hash
 from backmodel.engine.encoder import Encoding
 from backmodel.engine.names import Kind, label_texts
 from backmodel.engine.unlabelled import Unlabelled
+from backmodel.phrases import plain
 from backmodel.records import NO_LABEL, Example, Label, Text
 
 
@@ -35,23 +36,27 @@ class Outvoted(NamedTuple):
 
 
 def vote(examples: Iterable[Example]) -> tuple[dict[Text, tuple[str, ...]], list[Outvoted]]:
-    """Each text's labels. A repeated row is no more evidence, unless its copies disagree."""
-    votes = defaultdict(list)
-    for text, label in examples:
-        votes[text].append(label)
-    labels, outvoted = {}, []
-    for text, own in votes.items():
-        if len(own) > 1:
-            counts = Counter(sorted(own))
+    """Each text's labels. A repeated row is no more evidence, unless its copies disagree. A copy
+    may differ in case and spacing."""
+    copies = defaultdict(list)
+    for example in examples:
+        copies[copy_key(example.text)].append(example)
+    labels: dict[Text, tuple[str, ...]] = {}
+    outvoted = []
+    for rows in copies.values():
+        if len(rows) > 1:
+            counts = Counter(sorted(label for _, label in rows))
             [(winner, most)] = counts.most_common(1)
-            own = [label for label, count in counts.items() if 2 * count >= most]
-            outvoted += [
-                Outvoted(text, label, winner, most / (most + counts[label]))
-                for label in counts
-                if label not in own
-            ]
-        labels[text] = tuple(label for label in own if label != NO_LABEL)
+            odd = {row for row in rows if 2 * counts[row.label] < most}
+            outvoted += [Outvoted(*it, winner, most / (most + counts[it.label])) for it in odd]
+            rows = sorted(set(rows) - odd, key=lambda row: row.label)
+        for text, label in rows:
+            labels[text] = labels.get(text, ()) + (label,) * (label != NO_LABEL)
     return labels, sorted(outvoted, key=repr)
+
+
+def copy_key(text: Text) -> tuple[object, ...]:
+    return plain(text.text), text.head, text.tail
 
 
 def list_supports(

@@ -19,7 +19,7 @@ from backmodel.engine.lazy import cached_property
 from backmodel.engine.names import Kind, is_catch_all
 from backmodel.engine.precision import Curve
 from backmodel.engine.scoring import Batch, Scorer
-from backmodel.engine.supports import Supports, list_supports, vote
+from backmodel.engine.supports import Supports, copy_key, list_supports, vote
 from backmodel.errors import BackmodelWarning, InputError
 from backmodel.options import Options, overridden
 from backmodel.phrases import suggestion
@@ -62,7 +62,10 @@ class PreparedTask:
         self.catch_all: Flags = np.array([is_catch_all(label) for label in described])
         self._cleaner = Cleaner.of(cancellable(contents.examples)) if clean else None
         self._tests = contents.voted_tests(self._labels)
-        voted, self._outvoted = vote(it for it in contents.examples if it.text not in self._tests)
+        examples = contents.examples
+        if tested := set(map(copy_key, self._tests)):
+            examples = [each for each in examples if copy_key(each.text) not in tested]
+        voted, self._outvoted = vote(examples)
         facts, taught = self.backbone.facts, frozenset(contents.taught)
         self._items = list_supports(facts, voted, described, taught, self._cleaner)
         self._chosen(use_names)  # Fails before anything is encoded.
@@ -217,7 +220,7 @@ class PreparedTask:
     def _ways(self, labels: Collection[str]) -> list[int]:
         if not (wanted := set(labels)):
             return []
-        if label := min(wanted.difference(self._labels), default=None):
+        if (label := min(wanted.difference(self._labels), default=None)) is not None:
             hint = suggestion(label[:80], self._labels)[:200]
             raise InputError("labels", f"the task has no label {label[:80]!r}. {hint}")
         return [way for way, label in enumerate(self._labels) if label in wanted]

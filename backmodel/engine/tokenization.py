@@ -193,11 +193,14 @@ class Tokenizer:
         return self._names[character]
 
     def _readable(self, text: Text, encoding: tokenizers.Encoding) -> float:
-        """Digits and punctuation are known in any script, so they do not count as read."""
+        """Digits and punctuation are known in any script, so they do not count as read.
+
+        Nor does a link or a key that is too long for the vocabulary count as unread.
+        """
         known = unknown = 0
         for token, (start, end) in zip(encoding.ids, encoding.offsets, strict=True):
             if token == self._unknown:
-                unknown += end - start
+                unknown += sum(not it.isascii() for it in text.text[start:end])
             else:
                 known += sum(map(str.isalpha, text.text[start:end]))
         return known / max(known + unknown, 1)

@@ -52,7 +52,7 @@ class Unlabelled:
 
     def place(self, vectors: Floats) -> Floats:
         """Any texts' vectors, as `points` has those of the unlabelled ones."""
-        return unit((vectors - self._centre) * self._scale) @ self._directions
+        return np.asarray(unit((vectors - self._centre) * self._scale) @ self._directions)
 
     def nearest(self, points: Floats) -> Indices:
         count = min(constants.CONSTANTS.guess_neighbours, len(self))

@@ -72,7 +72,7 @@ def _mean_of(guesses: Floats, neighbours: Any) -> Floats:
 
 def _evened(logits: Floats, evenness: float) -> Floats:
     """Probabilities, with the classes' shares moved this far towards even."""
-    odds: Any = softmax(logits)
+    odds = softmax(logits)
     boost, guesses = np.ones(odds.shape[1], np.float32), odds
     for _ in range(5):
         boost = (boost / (guesses.mean(0) * len(boost) + 1e-6)) ** evenness

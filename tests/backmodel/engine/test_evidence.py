@@ -99,3 +99,11 @@ def test_an_ngram_counts_by_how_few_labels_use_it(model):
     task = model.prepare([("xq-17 zzz", "a1"), ("xq-17 yyy", "a1"), ("kw-99 zzz", "b2")])
     own, shared = columns(model, task, ["kw-99", "zzz"])["votes"]
     assert own[1] > 2 * abs(shared[1])
+
+
+def test_related_words_that_read_alike_count_once_through_edits(model):
+    task = None
+    for related in (("top up",), ("top up", "Top-up"), ()):
+        labels = [Label("billing", related=related), Label("music")]
+        task, at_once = model.revised_task([], labels, task), model.revised_task([], labels)
+        np.testing.assert_allclose(task.scores(["top up it"]), at_once.scores(["top up it"]))

@@ -86,3 +86,25 @@ def test_a_script_that_the_encoder_lacks_is_read_by_its_characters(base):
     found = base.classify(["อยากได้คืนเงิน", "พัสดุหาย"], examples)
     assert [(it.label, it.unreadable) for it in found] == [("a", True), ("b", True)]
     assert base.classify(["ᚠᚢᚦᚨ"], examples)[0].label is None
+
+
+def test_a_long_link_does_not_make_a_text_unreadable(base):
+    text = "I cannot sign in https://example.com/r?t=" + "qzxw" * 50
+    (found,) = base.classify([text], labels=["login problem", "billing", "shipping"])
+    assert (found.label, found.unreadable) == ("login problem", False)
+
+
+def test_a_word_that_the_encoder_reads_in_pieces_is_not_mended_to_another(base):
+    examples = {"family": ["add my wife to the account"], "outage": ["the internet is down"]}
+    assert labels(base, ["no wifi"], examples) == ["outage"]
+
+
+def test_a_request_that_an_example_shares_word_for_word_is_not_taken_for_a_greeting(base):
+    examples = {"lost card": ["Hello, I lost my card, please help"], "luggage": ["My bag is gone"]}
+    text = "Hello, I lost my card, it was at the airport with my suitcase"
+    assert labels(base, [text], examples) == ["lost card"]
+
+
+def test_copies_in_another_case_vote_too(base):
+    examples = [*EXAMPLES, *[("refund please", "billing")] * 5, ("Refund  please", "shipping")]
+    assert labels(base, ["Refund please"], examples) == ["billing"]

@@ -83,7 +83,7 @@ def test_the_answer_names_the_threshold_that_precision_chose(model):
 
 def test_a_text_that_is_a_test_is_no_example(model):
     text = "billings billinged"
-    task = model.prepare([*EXAMPLES, (text, "shipping")], tests=[(text, "billing")])
+    task = model.prepare([*EXAMPLES, (text.upper(), "shipping")], tests=[(text, "billing")])
     assert task.classify([text])[0].label == "billing"
 
 
