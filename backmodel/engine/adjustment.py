@@ -67,7 +67,7 @@ class Adjustment:
         if not len(fits):
             return
         doubt = constants.CONSTANTS.fit_spread / np.sqrt(len(fits))
-        usual, least = np.quantile(fits.max(1), [ABSTENTIONS, CAUGHT]) - [doubt, 2 * doubt]
+        usual, least = np.quantile(fits.max(1), [ABSTENTIONS, CAUGHT]) - doubt
         shift = logit(abstain_threshold) - usual
         self._fit_shift = shift + self._newness * max(-shift, 0)
         self._set_min_fit(least)

@@ -119,6 +119,10 @@ class Combination:
     def nbytes(self) -> int:
         return self._index.directions.nbytes + sum(kind.nbytes for kind in self._kinds)
 
+    def freeze(self) -> None:
+        for kind in self._kinds:
+            kind.freeze()
+
     def columns(self, texts: Sequence[Text], encodings: Sequence[Encoding]) -> Columns:
         """Vectors say less of a text as the encoder knows less of its characters, and n-grams
         then say more. A column that is missing is all zeros."""

@@ -26,10 +26,10 @@ WEIGHTS: Table = {
 # With unlabelled texts, in each of `Sizes.of_unlabelled`: the change in scale of the weights
 # above, and the weights of three more columns
 UNLABELLED_WEIGHTS: Table = {
-    "the rest": (0, 0),
-    "guessed": (2, 0),
-    "guessed_evenly": (0, 2),
-    "guessed_nearby": (1, 0),
+    "the rest": (-0.16, -0.36),
+    "guessed": (-3.03, -2.26),
+    "guessed_evenly": (1.01, 1.79),
+    "guessed_nearby": (2.72, -0.22),
 }
 # A column's weight in any class, and its further weight in one with many examples
 FIT: Table = {

@@ -16,7 +16,7 @@ from backmodel.engine.folds import Folds
 from backmodel.engine.supports import Supports
 from backmodel.records import Text
 
-SAMPLE = 1000  # left-out examples, or tests, that the adjustment is fitted on
+SAMPLE = 600  # left-out examples that the adjustment is fitted on. More would slow every edit.
 MAX_FLOATS = 2**21  # in a batch of queries' largest arrays
 # The nearer its labels' names are to these, the less closely a task's texts fit them.
 BROAD_WORDS = "general topics category department news things information services issues people"
@@ -36,7 +36,6 @@ class Head:
 
     Attributes:
         ways: For each class of `supports`, its place in `labels`.
-        sample: The left-out examples that it was adjusted by.
     """
 
     def __init__(
@@ -61,12 +60,10 @@ class Head:
             bias if self._softens else bias + weight * self.breadth(),
             has_rivals=not backbone.method,
         )
-        self.sample: list[LeftOut] | None = None
-        if not backbone.method:  # Other methods stay as they were published.
-            self.sample = list(self.left_out(SAMPLE, only_measured=True))
-        if self.sample:
-            terms = Terms.joined([it.terms for it in self.sample])
-            truth = np.concatenate([it.truth for it in self.sample])
+        # Other methods stay as they were published.
+        if not backbone.method and (sample := list(self.left_out(SAMPLE, only_measured=True))):
+            terms = Terms.joined([it.terms for it in sample])
+            truth = np.concatenate([it.truth for it in sample])
             self.adjustment.fit_thresholds(terms, truth, self._abstain_threshold)
             self.adjustment.fit_weights(terms, truth, soften=self._softens)
 

@@ -93,6 +93,7 @@ class Scorer:
         """Work out all that needs the examples' words, and drop those."""
         _ = self._answers, self._wording, self._spelling
         self.head.supports.items, self.head.supports.encodings = [], []
+        self.head.evidence.freeze()
 
     def _look_past_greetings(self, texts: Sequence[Text], outputs: Outputs) -> None:
         """A text's own words decide if they fit a label, and are nearer to a support than the

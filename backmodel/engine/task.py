@@ -14,7 +14,7 @@ from backmodel.engine.arrays import Doubles, Flags
 from backmodel.engine.cache import Archive, EncodingCache
 from backmodel.engine.contents import Contents
 from backmodel.engine.explanation import explain
-from backmodel.engine.head import SAMPLE, Head
+from backmodel.engine.head import Head
 from backmodel.engine.lazy import cached_property
 from backmodel.engine.names import Kind, is_catch_all
 from backmodel.engine.precision import Curve
@@ -26,6 +26,7 @@ from backmodel.phrases import suggestion
 from backmodel.records import Prediction, Scored, Text
 
 BATCH = 256  # texts whose encodings are held at once
+SAMPLE = 1500  # tests, left-out examples or unlabelled texts that a threshold is found from
 SURE = 0.8  # the score under which an answer is worth a second look
 
 _OPTIMISTIC = (
@@ -168,7 +169,6 @@ class PreparedTask:
         bare = copy.deepcopy(self, {id(each): each for each in shared})
         bare._scorers = {self.use_names: bare._scorer(self.use_names)}
         bare._scorers[self.use_names].forget_texts()
-        bare._scorers[self.use_names].head.sample = None
         bare._items, bare._encodings, bare._outvoted, bare._tests = [], [], [], {}
         bare._learned, bare._traffic = [], []
         return bare
@@ -252,9 +252,7 @@ class PreparedTask:
                 self._curves[use_names] = Curve.of_tests(found.max(1), right), False
             else:
                 head = self.head(use_names)
-                graded = report.grade(
-                    head, head.sample or head.left_out(SAMPLE, only_measured=True)
-                )
+                graded = report.grade(head, head.left_out(SAMPLE, only_measured=True))
                 curve = Curve.of_examples(
                     graded.scores, graded.right, scores(self._traffic[:SAMPLE]).max(1)
                 )

@@ -50,6 +50,9 @@ class Evidence(ABC):
     @abstractmethod
     def __call__(self, queries: Queries) -> Columns: ...
 
+    def freeze(self) -> None:  # noqa: B027
+        """Drop what only a later change would need."""
+
     @property
     def nbytes(self) -> int:
         return sum(getattr(value, "nbytes", 0) for value in vars(self).values())

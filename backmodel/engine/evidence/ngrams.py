@@ -75,6 +75,9 @@ class Ngrams(Evidence):
             self._table = Table.of(list(_counted(supports)))
         self._weigh(len(supports), len(supports.labels))
 
+    def freeze(self) -> None:
+        self._table = Table(*np.empty((2, 0), np.int64))
+
     @property
     def nbytes(self) -> int:
         return super().nbytes + 2 * self._table.keys.nbytes

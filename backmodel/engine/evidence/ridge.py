@@ -48,6 +48,9 @@ class Ridge(Evidence):
         self._slopes = (slopes * scale[:, None]).astype(np.float32)
         self._offsets = (rates - mean @ self._slopes).astype(np.float32)
 
+    def freeze(self) -> None:
+        self._products = None
+
     def __call__(self, queries: Queries) -> Columns:
         near, supports = queries.neighbours, self._supports
         vectors = supports.vectors[near.rows]  # [Q, M, ·]
