@@ -7,7 +7,7 @@ import typer
 
 from backmodel.cli import run
 from backmodel.errors import SettingsError
-from benchmarks import base_calibration, label_sets, opposites, review, traffic
+from benchmarks import base_calibration, label_sets, opposites, review, traffic, training
 from benchmarks.bench import Bench
 from benchmarks.papers import relatedness, table2
 
@@ -18,6 +18,9 @@ TABLES = {
     "several-labels": label_sets.several_labels,
     "traffic": traffic.traffic,
     "unlabelled": traffic.unlabelled,
+    "recipe": training.recipe,
+    "trained": training.trained,
+    "sweeps": training.sweeps,
     "opposites": opposites.opposites,
     "review": review.review,
     "table2": table2.table2,

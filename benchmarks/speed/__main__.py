@@ -8,26 +8,18 @@ from backmodel.cli import run
 from backmodel.errors import SettingsError
 from benchmarks.bench import Bench
 
-# Imported when named: only some tables need SetFit.
 TABLES = {
     "in-process": "in_process.in_process",
-    "short-cuts": "in_process.short_cuts",
-    "http": "over_http.over_http",
+    "large-tasks": "in_process.large_tasks",
     "small-requests": "over_http.small_requests",
-    "batch": "batch.batch",
-    "head": "head.head",
-    "large-tasks": "head.large_tasks",
     "stored-tasks": "stored_tasks.stored_tasks",
-    "many-labels": "scale.many_labels",
-    "commands": "scale.commands",
-    "training": "training.training",
-    "sweep": "sweep.sweep",
+    "batch": "batch.batch",
 }
 
 
 def speed(
     data: Annotated[Path, typer.Option(help="The folder of Parquet files.", exists=True)],
-    out: Annotated[Path, typer.Option(help="Where fitted models are kept between runs.")],
+    out: Annotated[Path, typer.Option(help="Where results are kept between runs.")],
     tables: Annotated[list[str] | None, typer.Argument(help=", ".join(TABLES))] = None,
     earlier: Annotated[
         Path | None,
