@@ -18,6 +18,7 @@ from backmodel.records import Text
 MAX_ROWS = 100_000
 MAX_COLUMNS = 500
 MAX_CHARACTERS = 2**24
+ROWS_NAMED = 5  # in a warning
 
 
 class Row(NamedTuple):
@@ -76,15 +77,20 @@ def _rows(table: Table, columns: Columns) -> Iterator[Row]:
 
 
 def _gaps(table: Table, columns: Columns, rows: Sequence[Row]) -> Iterator[str]:
-    def some(places: Sequence[Place], what: str) -> str:
-        return f"{counted(len(places), 'row')} with no {what} ({table.unit} {listed(places)})"
+    def some(found: Sequence[Row], what: str) -> str:
+        shown = [
+            f"{table.unit} {place} {listed([text.text] if text.text else labels)}".strip()
+            for place, text, labels in found[:ROWS_NAMED]
+        ]
+        more = f" and {len(found) - ROWS_NAMED:,} more" * (len(found) > ROWS_NAMED)
+        return f"{counted(len(found), 'row')} with no {what} ({', '.join(shown)}{more})"
 
-    if columns.label and (places := [it.place for it in rows if it.text.text and not it.labels]):
-        yield f"Skipped {some(places, 'label')}."
-    if places := [it.place for it in rows if not (it.text.text or it.labels)]:
-        yield f"Skipped {some(places, 'text')}."
-    if columns.texts and (places := [it.place for it in rows if it.labels and not it.text.text]):
-        yield f"Took only the label from {some(places, 'text')}."
+    if columns.label and (found := [it for it in rows if it.text.text and not it.labels]):
+        yield f"Skipped {some(found, 'label')}."
+    if found := [it for it in rows if not (it.text.text or it.labels)]:
+        yield f"Skipped {some(found, 'text')}."
+    if columns.texts and (found := [it for it in rows if it.labels and not it.text.text]):
+        yield f"Took only the label from {some(found, 'text')}."
 
 
 def _doubts(table: Table, rows: Sequence[Row]) -> Iterator[str]:

@@ -1,6 +1,6 @@
 """The next revision of a task, while its transaction is open."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
@@ -77,12 +77,14 @@ class Draft:
             for key in _differing(was, self._labels)
             if then.get(key) != was.get(key)
         ]
-        # A name that it uses must stand for the label that it stood for, or still for none.
+        # A name that it uses must stand for the label that it stood for, and a renaming must not
+        # have become a merge.
         old, new, edit = _keys_by_name(then), _keys_by_name(was), self._edit
-        for name in sorted(
-            edit.given_names() | set(map(tidy, [*edit.rename, *edit.remove_labels]))
-        ):
-            if not set(old[name]) <= set(new[name]) or (new[name] and not old[name]):
+        whole = set(map(tidy, [*edit.rename, *edit.rename.values(), *edit.remove_labels]))
+        for name in sorted(edit.given_names() | whole):
+            if not set(old[name]) <= set(new[name]) or (
+                name in whole and set(old[name]) != set(new[name])
+            ):
                 met.append(f"the label {name!r}")
         others = _differing(settings_at(self._db, self._task, revision), self._old_settings)
         own = edit.settings.keys() | _differing(self._old_settings, self.settings)
@@ -113,16 +115,21 @@ class Draft:
             return Changes(skipped=self._skipped), self._head
 
         old, now = ({label.name: label for label in it.values()} for it in (before, after))
-        renamed = {
-            before[key].name: after[key].name
-            for key in sorted(changed)
-            if key in before and key in after and before[key].name != after[key].name
-        }
+        renamed, merged, unmerged = _new_names(before, after)
+        left, joined = self._moves()
         changes = Changes(
-            added_labels=sorted(now.keys() - old.keys() - set(renamed.values())),
+            added_labels=sorted(
+                now.keys() - old.keys() - {*renamed.values(), *merged.values(), *unmerged}
+            ),
             described_labels=sorted(name for name in now if old.get(name, now[name]) != now[name]),
-            removed_labels=sorted(old.keys() - now.keys() - renamed.keys()),
+            removed_labels=sorted(
+                old.keys() - now.keys() - {*renamed, *merged, *unmerged.values()}
+            ),
             renamed_labels=renamed,
+            merged_labels=merged,
+            unmerged_labels=unmerged,
+            left_labels=sorted(left),
+            joined_labels=sorted(joined),
             restored=self._restored,
             skipped=self._skipped,
             teacher=self._edit.teacher or self._edit.remove_teacher,
@@ -131,6 +138,17 @@ class Draft:
         sizes: dict[str, Any] = {it: getattr(self._head, it) + growth[it] for it in KINDS}
         head = self._head._replace(revision=number, labels=len(now), **sizes)
         return replace(changes, **dict[str, Any](counts)), head
+
+    def _moves(self) -> tuple[set[str], set[str]]:
+        """The labels that corrected examples have lost, and those that they have got."""
+        left, joined, known = set[str](), set[str](), self._before | self._labels
+        for text, role in self._roles.now.items():
+            was = self._roles.before[text]
+            if was and role and was.kind == role.kind == "examples":
+                had, has = ({known[key].name for key in it.keys} for it in (was, role))
+                left |= had - has
+                joined |= has - had
+        return left, joined
 
     def _names(self) -> set[str]:
         return {label.name for label in self._labels.values()}
@@ -214,6 +232,23 @@ class Draft:
 
 def _differing(one: Mapping[Any, Any], other: Mapping[Any, Any]) -> set[Any]:
     return {key for key in one.keys() | other.keys() if one.get(key) != other.get(key)}
+
+
+def _new_names(
+    before: Mapping[int, Label], after: Mapping[int, Label]
+) -> tuple[dict[str, str], dict[str, str], dict[str, str]]:
+    """The labels that were renamed, those that were merged, and those whose merge was undone."""
+    pairs = sorted({(before[key].name, after[key].name) for key in before.keys() & after.keys()})
+    ends, starts = Counter(old for old, _ in pairs), Counter(new for _, new in pairs)
+    renamed, merged, unmerged = {}, {}, {}
+    for old, new in pairs:
+        if old != new and ends[old] > 1:
+            unmerged[new] = old
+        elif old != new and starts[new] > 1:
+            merged[old] = new
+        elif old != new:
+            renamed[old] = new
+    return renamed, merged, unmerged
 
 
 def _keys_by_name(by_key: Mapping[int, Label]) -> defaultdict[str, list[int]]:

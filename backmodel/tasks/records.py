@@ -177,12 +177,16 @@ class Terms(NamedTuple):
         request: If an edit was already made with this, it is not made again.
         seen_revision: Refuse the edit if any text, label or setting that it touches has changed
             since this revision.
+        seen_tags: Refuse the edit if a tag that it moves is not where these have it.
+        dry_run: Say what the edit would change, and leave the task at its revision.
     """
 
     note: str | None = None
     if_revision: int | None = None
     request: str | None = None
     seen_revision: int | None = None
+    seen_tags: Mapping[str, int] | None = None
+    dry_run: bool = False
 
 
 @dataclass(frozen=True)
@@ -198,6 +202,10 @@ class Changes:
     described_labels: list[str] = field(default_factory=list)
     removed_labels: list[str] = field(default_factory=list)
     renamed_labels: dict[str, str] = field(default_factory=dict)
+    merged_labels: dict[str, str] = field(default_factory=dict)  # each with the one it went into
+    unmerged_labels: dict[str, str] = field(default_factory=dict)  # and the one it came back out of
+    left_labels: list[str] = field(default_factory=list)  # those that corrected examples lost
+    joined_labels: list[str] = field(default_factory=list)  # and those that they got
     restored: int | None = None  # the revision that was rolled back to
     added_tests: int = 0
     corrected_tests: int = 0
@@ -220,7 +228,8 @@ class Changes:
             by = f" from {self.teacher}" if self.teacher and kind == "examples" else ""
             for verb in ("added", "corrected", "removed"):
                 if number := getattr(self, self.counter(verb, kind), 0):
-                    parts.append(f"{verb} {counted(number, NOUNS[kind])}{by}")
+                    way = self._way() if (verb, kind) == ("corrected", "examples") else ""
+                    parts.append(f"{verb} {counted(number, NOUNS[kind])}{by}{way}")
         if self.erased:
             parts.append(f"erased {counted(self.erased, 'text')}")
         if self.redacted:
@@ -228,8 +237,9 @@ class Changes:
         for verb in ("added", "described", "removed"):
             if names := getattr(self, f"{verb}_labels"):
                 parts.append(f"{verb} the label{'s' * (len(names) > 1)} {listed(names, 3)}")
-        if renamed := self.renamed_labels:
-            parts.append(f"renamed {listed([*renamed], 3)} to {listed([*renamed.values()], 3)}")
+        for verb, link in (("renamed", "to"), ("merged", "into"), ("unmerged", "from")):
+            if pairs := getattr(self, f"{verb}_labels"):
+                parts.append(f"{verb} {listed([*pairs], 3)} {link} {listed([*pairs.values()], 3)}")
         parts += [
             f"unset {key}" if it is None else f"set {key}={json.dumps(it, ensure_ascii=False)}"
             for key, it in self.settings.items()
@@ -241,6 +251,10 @@ class Changes:
         if self.skipped:
             parts.append(f"skipped {counted(self.skipped, 'text')} kept as tests or examples")
         return "; ".join(parts) or "no change"
+
+    def _way(self) -> str:
+        ends = {"out of": self.left_labels, "into": self.joined_labels}
+        return "".join(f" {link} {listed(names, 3)}" for link, names in ends.items() if names)
 
 
 @dataclass(frozen=True)

@@ -31,13 +31,15 @@ class Roles:
     """The roles of the texts that an edit touches, by id. None is that of a text that has none.
 
     Attributes:
+        before: As the task has them.
         now: As the edit has left them so far. Nothing is changed before `write`.
     """
 
     def __init__(self, db: sa.Connection, head: Head) -> None:
         self._db, self._head = db, head
-        self._before: dict[int, Role | None] = {}
+        self.before: dict[int, Role | None] = {}
         self.now: dict[int, Role | None] = {}
+        self._is_rollback = False
 
     def touch(self, given: Sequence[Text], *, store: bool = False) -> dict[Text, int]:
         """Their ids. A text is stored once, however many revisions have it."""
@@ -50,7 +52,7 @@ class Roles:
             rows = ({"task": self._head.id, "digest": d, "text": it} for d, it in new.items())
             insert(self._db, texts, rows)
             stored = text_ids(self._db, self._head.id, missing)
-            for roles in (self._before, self.now):
+            for roles in (self.before, self.now):
                 roles.update(dict.fromkeys(stored.values()))
             ids |= stored
         return ids
@@ -63,6 +65,7 @@ class Roles:
         return found
 
     def restore(self, revision: int) -> None:
+        self._is_rollback = True
         since = (examples.c.added > revision) | (examples.c.removed > revision)
         query = sa.select(examples.c.text).where(examples.c.task == self._head.id, since)
         self._load(changed := set(self._db.scalars(query)))
@@ -70,8 +73,8 @@ class Roles:
 
     def changed_since(self, revision: int) -> Text | None:
         """One of the touched texts whose role an edit after `revision` has changed."""
-        then = self._at(revision, self._before)
-        first = next((it for it, role in self._before.items() if role != then[it]), None)
+        then = self._at(revision, self.before)
+        first = next((it for it, role in self.before.items() if role != then[it]), None)
         if first is None:
             return None
         return from_json(self._db.scalar(sa.select(texts.c.text).where(texts.c.id == first)))
@@ -83,15 +86,15 @@ class Roles:
             return role.kind, role.teacher, {labels.get(key) for key in role.keys}
 
         for text, role in self.now.items():
-            if role and (was := self._before[text]) and meaning(was) == meaning(role):
+            if role and (was := self.before[text]) and meaning(was) == meaning(role):
                 self.now[text] = was
 
     def write(self) -> tuple[Counter[str], Counter[str]]:
         """Gives the counts of `Changes`, and how much each kind has grown."""
         counts, growth = Counter[str](), Counter[str]()
-        changed = {text: role for text, role in self.now.items() if role != self._before[text]}
+        changed = {text: role for text, role in self.now.items() if role != self.before[text]}
         for text, role in changed.items():
-            was = self._before[text]
+            was = self.before[text]
             if was and role and was.kind == role.kind:
                 counts[Changes.counter("corrected", role.kind)] += 1
                 continue
@@ -104,7 +107,7 @@ class Roles:
 
         task, number = self._head.id, self._head.revision + 1
         close = examples.update().where(examples.c.removed.is_(None)).values(removed=number)
-        for chunk in chunks(text for text in changed if self._before[text]):
+        for chunk in chunks(text for text in changed if self.before[text]):
             self._db.execute(close.where(examples.c.text.in_(chunk)))
         common = {"task": task, "added": number}
         rows = (
@@ -114,7 +117,9 @@ class Roles:
             for key in role.keys or [NO_KEY]
         )
         insert(self._db, examples, rows)
-        for chunk in chunks(text for text, role in changed.items() if role):
+        # A removed text must not come back for review, but one whose labelling is undone must.
+        gone = [text for text, role in changed.items() if not (role or self._is_rollback)]
+        for chunk in chunks(gone):
             digests = sa.select(texts.c.digest).where(texts.c.id.in_(chunk))
             self._db.execute(
                 unsure.delete().where(unsure.c.task == task, unsure.c.digest.in_(digests))
@@ -122,8 +127,8 @@ class Roles:
         return +counts, growth
 
     def _load(self, ids: Iterable[int]) -> None:
-        found = self._at(self._head.revision, set(ids) - self._before.keys())
-        self._before |= found
+        found = self._at(self._head.revision, set(ids) - self.before.keys())
+        self.before |= found
         self.now |= found
 
     def _at(self, revision: int, ids: Collection[int]) -> dict[int, Role | None]:

@@ -1,7 +1,7 @@
 """Reading and editing stored tasks. Every edit is one transaction, and makes one revision."""
 
 import uuid
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 
@@ -182,6 +182,7 @@ class TaskStore:
             _require_revision(head, terms.if_revision)
             draft = Draft(db, head)
             if isinstance(change, Edit):
+                _require_tags(head, change, terms.seen_tags)
                 draft.apply(change)
             else:
                 draft.restore(head.resolve(change))
@@ -193,7 +194,9 @@ class TaskStore:
                 history.record(db, after, draft.settings, changes, terms)
             if isinstance(change, Edit):
                 changes = replace(changes, tags=history.move_tags(db, after, change.tags, terms))
-            return Edited(name, after.revision, changes)
+            if terms.dry_run:
+                db.rollback()
+            return Edited(name, (head if terms.dry_run else after).revision, changes)
 
     def _create(self, db: sa.Connection, name: str) -> Head:
         if not is_name(name):
@@ -246,6 +249,15 @@ def _require_revision(head: Head, expected: int | None) -> None:
             f"is at revision {head.revision}, not {expected}. Read it again, and then edit it."
         )
     raise ConflictError(f"Task {head.name!r} {problem}")
+
+
+def _require_tags(head: Head, edit: Edit, seen: Mapping[str, int] | None) -> None:
+    for tag, wanted in edit.tags.items():
+        if seen is not None and head.tags.get(tag) not in (seen.get(tag), wanted):
+            raise ConflictError(
+                f"Someone has changed the tag {tag!r} since you read it, so this edit was not "
+                "made. Read the task again, and then edit it."
+            )
 
 
 def _require_room(db: sa.Connection, before: Head, after: Head, changes: Changes) -> None:

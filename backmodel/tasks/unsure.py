@@ -7,13 +7,13 @@ import sqlalchemy as sa
 from backmodel.records import Text
 from backmodel.tasks.database import Database, chunks, insert
 from backmodel.tasks.records import Head, from_json, identity, to_json
-from backmodel.tasks.schema import unsure
+from backmodel.tasks.schema import examples, texts, unsure
 from backmodel.tasks.store import find
 
 
-def keep(database: Database, head: Head, texts: Sequence[Text], most: int) -> None:
-    """Add `texts`, and leave the task its newest `most`. A text that comes again is new again."""
-    new = {identity(text): text for text in texts[-most:]}
+def keep(database: Database, head: Head, given: Sequence[Text], most: int) -> None:
+    """Add `given`, and leave the task its newest `most`. A text that comes again is new again."""
+    new = {identity(text): text for text in given[-most:]}
     its = unsure.c.task == head.id
     with database.writing(head.name) as db:
         now = find(db, head.name)
@@ -29,7 +29,10 @@ def keep(database: Database, head: Head, texts: Sequence[Text], most: int) -> No
 
 
 def kept(database: Database, head: Head, most: int) -> list[Text]:
-    """The newest first."""
-    query = sa.select(unsure.c.text).where(unsure.c.task == head.id)
+    """Those that are not examples or tests now, the newest first."""
+    same = (texts.c.task == head.id) & (texts.c.digest == unsure.c.digest)
+    is_held = (examples.c.text == texts.c.id) & examples.c.removed.is_(None)
+    is_labelled = sa.exists().where(same, is_held, examples.c.kind != "unlabelled")
+    query = sa.select(unsure.c.text).where(unsure.c.task == head.id, ~is_labelled)
     with database.reading() as db:
         return list(map(from_json, db.scalars(query.order_by(unsure.c.id.desc()).limit(most))))

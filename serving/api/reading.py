@@ -9,7 +9,7 @@ from fastapi import Body, Request, Response
 from pydantic import BaseModel, Field, model_validator
 
 from backmodel.data.io.columns import ReadOptions
-from backmodel.data.io.guessing import has_header
+from backmodel.data.io.guessing import has_header, is_label_guessed
 from backmodel.data.preview import preview
 from backmodel.records import Span
 from serving.api import uploads
@@ -62,6 +62,7 @@ class ReadAnswer(BaseModel):
     columns: list[str]
     text_columns: list[str] = Field(description="None of them, in a list of labels")
     label_column: str | None
+    is_label_guessed: bool = Field(description="Other columns could be it, so ask the user")
     header: bool | None = Field(description="Null in a format that has no such row")
     rows: list[ReadRow]
     labels: list[str] = Field(description="Also those that came with no text")
@@ -86,7 +87,7 @@ async def read(
 
 def _answer(request: ReadRequest) -> ReadAnswer:
     upload, labelled, header = request.file, request.labelled, request.header
-    options = ReadOptions(request.text_columns, request.label_column)
+    options = ReadOptions(request.text_columns, request.label_column, sheet_rows=True)
     if upload:
         source = uploads.uploaded(upload.name, upload.content)
         options = replace(options, encoding=request.encoding)
@@ -100,6 +101,7 @@ def _answer(request: ReadRequest) -> ReadAnswer:
         columns=list(found.table.columns),
         text_columns=list(found.columns.texts),
         label_column=found.columns.label,
+        is_label_guessed=labelled and is_label_guessed(found.table, options, found.columns.texts),
         header=found.table.header,
         rows=[
             ReadRow(**text._asdict(), label=labels[0] if len(labels) == 1 else labels or None)

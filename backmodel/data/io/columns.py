@@ -38,6 +38,7 @@ class ReadOptions:
         tag_separator: What joins several labels in one cell.
         none_label: What marks a row that belongs to no class, as `NO_LABEL_MARK` always does.
         numbered: Whether numbered classes stay so, even if the file also has their names.
+        sheet_rows: Whether a CSV file's rows are counted as a spreadsheet shows them, not by line.
     """
 
     text_columns: Sequence[str] = ()
@@ -49,6 +50,7 @@ class ReadOptions:
     tag_separator: str | None = None
     none_label: str | None = None
     numbered: bool = False
+    sheet_rows: bool = False
 
     def __post_init__(self) -> None:
         if self.tag_separator == "":

@@ -27,6 +27,12 @@ def has_header(file: File, options: ReadOptions, *, labelled: bool, usually: boo
     return usually or (known == 1 and not table.notes)
 
 
+def is_label_guessed(table: Table, options: ReadOptions, texts: Sequence[str]) -> bool:
+    """Whether several columns could be the label, and neither a name nor the user says which."""
+    others = [column for column in table.columns if column not in texts]
+    return not (options.label_column or table.label) and len(usual_columns(others)[1] or others) > 1
+
+
 def open_guessing(file: File, options: ReadOptions, *, labelled: bool) -> Table:
     """As `open_table`, but a header with no known word in it is the first full row."""
     with suppress(DataError):
@@ -40,9 +46,9 @@ def open_guessing(file: File, options: ReadOptions, *, labelled: bool) -> Table:
 
 
 def with_columns(table: Table, options: ReadOptions, *, labelled: bool) -> ReadOptions:
-    """Name the columns that `options` does not. Failing a usual name, texts are the longest cells,
-    and labels are the ones that repeat most."""
-    if table.header is False:
+    """Name the columns that `options` does not. Failing a usual name, texts are the cells with
+    the most letters, and labels are the ones that repeat most."""
+    if table.header is False and len(table.columns) <= 1 + labelled:
         return options
     top, (usual_texts, usual_labels) = table.top, usual_columns(table.columns)
     texts = options.text_columns or ([table.text] if table.text else [])
@@ -55,9 +61,12 @@ def with_columns(table: Table, options: ReadOptions, *, labelled: bool) -> ReadO
         found = ([it for it in choice if it not in (*texts, label)] for choice in choices)
         return next(filter(None, found), [*table.columns])
 
+    def letters(column: str) -> int:
+        return sum(it.isalpha() or it.isspace() for cell in cells(column) for it in cell[:1000])
+
     if not texts:
         others = [column for column in table.columns if column not in usual_labels]
-        texts = [max(free(usual_texts, others), key=lambda it: sum(map(len, cells(it))))]
+        texts = [max(free(usual_texts, others), key=letters)]
     if labelled and not label:
         candidates = free(usual_labels, table.columns)
         label = min(candidates, key=lambda it: (len(set(cells(it))) < 2, len(set(cells(it)))))

@@ -7,11 +7,12 @@ from typing import Annotated, Any
 
 from fastapi import Body, Header, Path, Query
 
+from backmodel.engine.names import is_catch_all
 from backmodel.inputs import as_texts
 from backmodel.phrases import plain as plain_text
 from backmodel.phrases import tidy
 from backmodel.records import NO_LABEL, Example, Text
-from backmodel.tasks.records import Address, Content, Kind
+from backmodel.tasks.records import Address, Content, Kind, identity
 from serving.api.guard import guarded_router
 from serving.api.samples import EXAMPLES, TEXT
 from serving.api.schemas import plain
@@ -63,7 +64,8 @@ async def get_task(name: NameAt, tasks: Store) -> schemas.TaskDetail:
     task, content = await tasks.read(name)
     sizes = Counter(label for _, label in content.examples)
     labels = [
-        schemas.LabelSummary(**it._asdict(), examples=sizes[it.name]) for it in content.labels
+        schemas.LabelSummary(**it._asdict(), examples=sizes[it.name], is_catch_all=is_catch_all(it))
+        for it in content.labels
     ]
     texts = {text for text, _ in content.examples}
     detail = schemas.TaskDetail(**vars(task), examples=len(texts), labels=labels)
@@ -82,6 +84,7 @@ async def list_examples(
     label: Annotated[str | None, Query(description="Only those with it. Empty for none.")] = None,
     teacher: Annotated[str | None, Query(description="Only its own. Empty for people's.")] = None,
     word: Annotated[str, Query(description="Only those that contain this, in any case")] = "",
+    shuffled: Annotated[bool, Query(description="In a random order, which stays the same")] = False,
     offset: Offset = 0,
     limit: PageSize = 100,
 ) -> schemas.ExamplePage:
@@ -94,6 +97,8 @@ async def list_examples(
     if teacher is not None:
         rows = [it for it in rows if taught.get(it.text, "") == teacher]
     found = await asyncio.to_thread(_matching, rows, label and tidy(label), word)
+    if shuffled:
+        await asyncio.to_thread(found.sort, key=lambda it: identity(it[0]))
     page = [
         schemas.StoredExample(
             **text._asdict(),
@@ -114,7 +119,7 @@ async def edit_task(
 ) -> schemas.EditAnswer:
     """Change labels, rows, settings and tags. The next request sees the edit."""
     edit, terms = request.as_edit(), request.terms(key)
-    return await tasks.revise(name, lambda store: store.edit(name, edit, terms))
+    return await tasks.revise(name, lambda store: store.edit(name, edit, terms), terms.dry_run)
 
 
 @router.get("/v1/tasks/{name}/history")

@@ -92,9 +92,17 @@ class EditRequest(Change):
     add_unlabelled: Items[TextInput] = Field([])
     settings: Settings = Field({})
     tags: dict[NonEmpty, RevisionNumber | None] = Field({}, description="Null removes one")
+    seen_tags: dict[NonEmpty, RevisionNumber] | None = Field(
+        None, description="Refuse with 409 if one of `tags` is not where these have it"
+    )
+    dry_run: bool = Field(False, description="Give the `changes`, and do not make them")
+
+    def terms(self, idempotency_key: str | None) -> Terms:
+        terms = super().terms(idempotency_key)
+        return terms._replace(seen_tags=self.seen_tags, dry_run=self.dry_run)
 
     def as_edit(self) -> Edit:
-        parts = {key: it for key, it in self if key not in Change.model_fields}
+        parts = {key: it for key, it in self if key not in Terms._fields}
         for key in ("remove", "remove_tests", "remove_unlabelled", "add_unlabelled"):
             parts[key] = as_texts(plain(parts[key]), key)
         for key in ("add", "add_tests"):
@@ -140,6 +148,7 @@ class LabelSummary(BaseModel):
     description: str | None
     related: list[str]
     catch_all: bool | None
+    is_catch_all: bool = Field(description="By `catch_all`, or else by its name")
 
 
 class TaskDetail(BaseModel):

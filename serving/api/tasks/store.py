@@ -49,10 +49,13 @@ class Tasks:
         content = await self.run(lambda store: store.read(address, unlabelled=unlabelled))
         return TaskId(content.head.name, content.revision), content
 
-    async def revise(self, name: str, edit: Callable[[TaskStore], Edited]) -> EditAnswer:
+    async def revise(
+        self, name: str, edit: Callable[[TaskStore], Edited], dry_run: bool = False
+    ) -> EditAnswer:
         self.require_stored(name)
         edited = await self.run(edit)
-        self.service.metrics.count_corrections(name, edited.changes)
+        if not dry_run:
+            self.service.metrics.count_corrections(name, edited.changes)
         return EditAnswer(**edited._asdict())
 
     async def compare(self, written: str, against: str) -> dict[str, Any]:

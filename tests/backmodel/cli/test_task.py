@@ -54,7 +54,7 @@ def test_an_import_removes_nothing_without_the_flag(task):
     ]
     newest, _, noted, _ = task("history", "t").splitlines()
     assert "rolled back to revision 2" in newest
-    assert noted.endswith(r"corrected 1 example ('From\nFriday')")
+    assert noted.endswith(r"corrected 1 example out of 'billing' into 'shipping' ('From\nFriday')")
     assert json.loads(task("history", "t", "--json"))[2]["note"] == "From\nFriday"
 
 

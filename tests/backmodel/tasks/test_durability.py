@@ -103,6 +103,11 @@ def test_only_the_last_unsure_texts_are_kept_until_they_are_labelled(store):
         unsure.keep(store.database, head, list(map(Text, batch)), 3)
     store.edit("t", Edit(add=rows(d="billing")))
     assert unsure.kept(store.database, head, 10) == [Text("e"), Text("a")]
+    store.roll_back("t", 1)
+    assert unsure.kept(store.database, head, 10) == [Text("e"), Text("a"), Text("d")]
+    store.edit("t", Edit(add=rows(d="billing")))
+    store.edit("t", Edit(remove=[Text("d")]))
+    assert unsure.kept(store.database, head, 10) == [Text("e"), Text("a")]
 
 
 def test_only_the_newest_models_keep_their_encodings(store):

@@ -19,7 +19,8 @@ def test_adding_a_text_that_is_there_corrects_it(store):
     edit = Edit(add=rows(late="billing refund", hello="greeting"), remove=[Text("lost")])
     name, revision, changes = store.edit("t", edit, Terms(note="Monday"))
     assert (name, revision) == ("t", 2)
-    assert changes == Changes(1, 1, 1, added_labels=["greeting", "refund"])
+    moves = {"left_labels": ["shipping"], "joined_labels": ["billing", "refund"]}
+    assert changes == Changes(1, 1, 1, added_labels=["greeting", "refund"], **moves)
     assert seen(store) == (
         {"late": "billing refund", "twice": "billing", "hello": "greeting"},
         ["billing", "greeting", "refund", "shipping"],
@@ -27,7 +28,7 @@ def test_adding_a_text_that_is_there_corrects_it(store):
     assert seen(store, 1) == FIRST
     newest, first = store.history("t")
     assert (newest.note, newest.labels, newest.examples, first.note) == ("Monday", 4, 3, None)
-    assert newest.summary.startswith("added 1 example; corrected 1 example; removed 1 example")
+    assert newest.summary.startswith("added 1 example; corrected 1 example out of 'shipping' into")
     assert first.time <= newest.time <= datetime.now(UTC)
 
 
@@ -125,9 +126,41 @@ def test_describing_changes_only_the_fields_given_and_merging_keeps_a_descriptio
     assert store.read(Address("t")).labels == [Label("billing", "Parcels"), Label("new")]
 
 
+def test_the_history_tells_a_split_a_merge_and_its_undoing_from_a_renaming(store):
+    store.edit("t", Edit(add=rows(late="slow")))
+    store.edit("t", Edit(rename={"slow": "billing"}))
+    store.roll_back("t", 2)
+    store.edit("t", Edit(rename={"slow": "late"}))
+    assert [it.summary for it in reversed(store.history("t")[:4])] == [
+        "corrected 1 example out of 'shipping' into 'slow'; added the label 'slow'",
+        "merged 'slow' into 'billing'",
+        "rolled back to revision 2; unmerged 'slow' from 'billing'",
+        "renamed 'slow' to 'late'",
+    ]
+    store.erase("t", ["slow"])
+    assert "slow" not in str(store.history("t"))
+
+
+def test_a_dry_run_gives_the_changes_and_leaves_no_trace(store):
+    edit = Edit(add=rows(late="billing", new="refund"), tags={"prod": 1})
+    before = store.read(Address("t"))
+    rehearsed = store.edit("t", edit, Terms(dry_run=True))
+    assert (rehearsed.revision, store.read(Address("t")), store.tag_moves("t")) == (1, before, [])
+    assert store.edit("t", edit) == ("t", 2, rehearsed.changes)
+
+
+def test_a_tag_that_another_has_moved_stays_and_a_label_that_another_made_can_be_used(store):
+    store.edit("t", Edit(labels=[{"name": "refund"}], tags={"prod": 2}))
+    with pytest.raises(ConflictError, match="the tag 'prod'"):
+        store.edit("t", Edit(tags={"prod": 1}), Terms(seen_tags={}))
+    assert store.edit("t", Edit(tags={"prod": 1}), Terms(seen_tags={"prod": 2})).changes.tags
+    assert store.edit("t", Edit(add=rows(new="refund")), Terms(seen_revision=1)).revision == 3
+
+
 def test_replacing_keeps_the_history(store):
     changes = store.put("t", rows(late="slow", twice="billing"), [Label("other")]).changes
-    assert changes == Changes(0, 1, 1, added_labels=["other", "slow"], removed_labels=["shipping"])
+    assert (changes.added, changes.corrected, changes.removed) == (0, 1, 1)
+    assert (changes.added_labels, changes.removed_labels) == (["other", "slow"], ["shipping"])
     assert store.roll_back("t", 1).revision == 3
     assert seen(store) == FIRST
 

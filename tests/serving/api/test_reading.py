@@ -40,14 +40,33 @@ def test_it_says_what_it_took_and_what_it_left(paste):
         "columns": ["No.", "Ticket", "Topic"],
         "text_columns": ["Ticket"],
         "label_column": "Topic",
+        "is_label_guessed": False,
         "header": True,
         "rows": [{"text": "A late fee", "label": "billing"}],
         "labels": ["billing", "music"],
         "warnings": [
-            "Skipped 1 row with no label (line 3).",
-            "Took only the label from 1 row with no text (line 4).",
+            "Skipped 1 row with no label (row 3 'Lost').",
+            "Took only the label from 1 row with no text (row 4 'music').",
         ],
     }
+
+
+def test_a_row_has_the_number_that_a_spreadsheet_shows(upload):
+    found = upload("a.csv", b'text,label\n"three\nshort\nlines",x\n\nWhere is it?,\n').json()
+    assert found["warnings"] == ["Skipped 1 row with no label (row 4 'Where is it?')."]
+
+
+def test_it_says_when_another_column_could_be_the_label(paste):
+    cells = "Message\tAgent\tQueue\nA late fee\tAda\tbilling\nLost\tAda\tshipping\n"
+    assert paste(cells).json()["is_label_guessed"]
+    assert not paste(cells, label_column="Queue").json()["is_label_guessed"]
+    assert not paste(TABS).json()["is_label_guessed"]
+
+
+def test_with_no_header_an_id_or_a_date_is_not_the_text(paste):
+    cells = "T-1001\t2024-03-01 09:15:00\tA late fee\nT-1002\t2024-03-02 10:00:00\tLost it\n"
+    assert pairs(paste(cells, labelled=False)) == [("A late fee", None), ("Lost it", None)]
+    assert paste(cells).json()["text_columns"] == ["column 3"]
 
 
 @pytest.mark.parametrize(

@@ -135,6 +135,19 @@ def test_edits_reach_tests_unlabelled_texts_settings_and_tags(server, call):
     assert call().items() >= {"tests": 1, "unlabelled": 1, "teachers": {}, "settings": {}}.items()
 
 
+def test_rows_can_be_listed_in_a_random_order_that_stays(call):
+    def sample():
+        found = call("/examples", params={"kind": "unlabelled", "shuffled": True})["examples"]
+        return [it["text"] for it in found]
+
+    texts = [f"text {n:02}" for n in range(20)]
+    call("/edits", add_unlabelled=texts)
+    first = sample()
+    assert first != sorted(first) == texts
+    call("/edits", remove_unlabelled=first[:1])
+    assert sample() == first[1:]
+
+
 def test_a_draft_is_compared_with_a_tag_on_the_tests(server, call):
     route = "/v1/tasks/Rückfragen/comparison"
     assert "none to compare on" in server.admin.get(route, params={"against": 1}).text

@@ -30,7 +30,12 @@ def read_delimited(file: File, options: ReadOptions, set_aside: SetAside | None 
     """
     grid = _layout(file, options, KEEP_BYTES if set_aside else "strict")
     header = find_header(replace(grid, strict=not set_aside).rows(), options)
-    return table_under(header, lambda: grid.rows(header, set_aside), file.name, "line")
+
+    def rows() -> Iterator[GridRow]:
+        found = grid.rows(header, set_aside)
+        return enumerate((cells for _, cells in found), 1) if options.sheet_rows else found
+
+    return table_under(header, rows, file.name, "row" if options.sheet_rows else "line")
 
 
 def inert(field: str) -> str:
