@@ -7,7 +7,7 @@ import { named, percent } from "./phrases.js";
 // Past this, a cell's number could not be read against its colour.
 const MAX_HEAT = 0.55;
 
-/** With `teach(label)`, the answer can be corrected. */
+/** With `teach(label, isTyped)`, the answer can be corrected. */
 export function drawPrediction({ labels, scores, truncated, unreadable, evidence = [] }, teach) {
   // Objects put keys such as "7" first, whatever order the server gave them in.
   const ranked = Object.entries(scores).sort((a, b) => b[1] - a[1]);
@@ -26,7 +26,7 @@ export function drawPrediction({ labels, scores, truncated, unreadable, evidence
       ),
       teach && hint("Choose the right label, and the text becomes an example of it."),
       el("ol", { id: "scores" }, lines),
-      teach && labelForm("Another label, or a new one", "Teach it", teach),
+      teach && labelForm("Another label, or a new one", "Teach it", (name) => teach(name, true)),
     ),
     evidence.length && drawEvidence(evidence),
   ];

@@ -4,6 +4,7 @@ import { recall, remember } from "./drafts.js";
 
 const MAX_TRIES = 30;
 const RETRY_MS = 2000;
+const FOR_A_TERMINAL = /`backmodel | --[a-z]|BACKMODEL_/;
 
 export class Failure extends Error {
   /** `status` is 0 if the server gave no answer, and undefined if it was not asked. */
@@ -75,5 +76,12 @@ function failureOf(status, error) {
   const problem = error.message.replace(/^[a-z_]+(\[\d+\]|\.[a-z_]+)*: (.)/, (...parts) =>
     parts[2].toUpperCase(),
   );
-  return new Failure(problem.replace("set `multi_label`", "tick “Several labels”"), status);
+  // Only whoever starts the server can turn the task routes on.
+  if (status === 403) return new Failure(problem, status);
+  const [cause, ...remedies] = problem
+    .replace("set `multi_label`", "tick “Several labels”")
+    .replace(/,? or raise (it with --limit|BACKMODEL_).*/, ".")
+    .split(/(?<=\.) /);
+  const useful = remedies.filter((it) => !FOR_A_TERMINAL.test(it));
+  return new Failure([cause, ...useful].join(" "), status);
 }

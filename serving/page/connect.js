@@ -14,6 +14,7 @@ export function connect(listener) {
   onChange = listener;
   connection.addEventListener("lost", () => surveyAfter(0));
   byId("unlock").addEventListener("submit", unlock);
+  byId("key").addEventListener("input", () => (byId("key-problem").textContent = ""));
   return survey();
 }
 

@@ -1,6 +1,7 @@
 // Controls that act, and regions that wait for the server.
 
-import { el, fill } from "./dom.js";
+import { el, field, fill } from "./dom.js";
+import { drafted } from "./drafts.js";
 import { attempt } from "./notice.js";
 
 export const button = (title, action, properties) =>
@@ -11,20 +12,28 @@ export const form = (action, ...children) =>
 
 export const problem = (message) => el("p.problem", { role: "alert" }, message);
 
+export function menu(title, entries, chosen, choose) {
+  const options = entries.map(
+    ([value, words]) => new Option(words, value, false, value === chosen),
+  );
+  return field(title, el("select", { onchange: ({ target }) => choose(target.value) }, options));
+}
+
 /** A field that suggests the labels that there are, and takes a new name too. */
-export function labelField(title, properties) {
+export function labelField(title, about = "") {
   const names = { ariaLabel: title, placeholder: title };
-  const field = el("input.grow", { ...names, dir: "auto", autocomplete: "off", ...properties });
+  const field = el("input.grow", { ...names, dir: "auto" });
   field.setAttribute("list", "label-names");
+  drafted(`${location.hash}/${title}/${about}`, field);
   return Object.assign(field, { required: true, pattern: ".*\\S.*", maxLength: 256 });
 }
 
-/** Ask for a label, and give its name to `action`. */
-export function labelForm(title, verb, action) {
-  const name = labelField(title);
+/** Ask for a label, and give its name to `action`. `about` tells apart drafts of one title. */
+export function labelForm(title, verb, action, about) {
+  const name = labelField(title, about);
   const submit = async () => {
     await action(name.value.trim());
-    name.value = "";
+    name.clear();
   };
   return form(submit, name, el("button", verb));
 }

@@ -1,38 +1,50 @@
-// A task's examples, or one label's: search them, add one, and move or remove those ticked.
+// A task's examples or tests, or a label's: search them, add one, and move or remove those ticked.
 
 import { labelLink } from "./address.js";
-import { button, form, labelForm, loader } from "./controls.js";
+import { button, form, labelForm, loader, menu } from "./controls.js";
 import { afterPause, checkbox, el, hint, option, panel, quoted, row } from "./dom.js";
-import { drafted } from "./drafts.js";
-import { counted, named, number } from "./phrases.js";
-import { moved, textOf } from "./task.js";
+import { drafted, fingerprint, recall, remember } from "./drafts.js";
+import { allNamed, counted, number } from "./phrases.js";
+import { labelsOf, moved, textOf } from "./task.js";
 
 const PAGE_SIZE = 50;
+const NEARBY = 450; // how far edits may shift a ticked row, for it still to be found
+const KINDS = {
+  examples: { heading: "Examples", noun: "example", add: "add", remove: "remove" },
+  tests: { heading: "Tests", noun: "test", add: "add_tests", remove: "remove_tests" },
+};
 
-export function examplesPanel(task, label) {
-  const title = "Search the examples";
+export function examplesPanel(task, label, kind = "examples") {
+  const { heading, noun, ...fields } = KINDS[kind];
+  const [title, draft] = [`Search the ${kind}`, `${kind}/${task.name}/${label ?? ""}`];
   const search = el("input", { type: "search", ariaLabel: title, placeholder: title });
+  drafted(`search/${draft}`, search);
   const [results, count] = [el("div.stack"), el("span")];
-  const ticked = new Map(); // It outlasts a search or a page, so that a split can draw on several.
-  const keyOf = (example) => JSON.stringify(textOf(example));
+  // Each ticked row, with the query that showed it. A split can draw on several searches or pages.
+  let ticked = new Map();
+  let tickedAt;
   const load = loader(results, drawPage);
-  let offset = 0;
+  const shown = recall(`shown/${draft}`, { offset: 0 });
 
   async function act(edit, done) {
-    await task.edit(edit, done);
+    await task.edit({ ...edit, seen_revision: tickedAt }, done);
     ticked.clear();
     showTicked();
+    load();
   }
 
-  function move(to) {
-    const add = [...ticked.values()].map((example) => moved(example, label, to));
-    const done = `Moved ${counted(add.length, "example")} to ${named(to)}.`;
-    return act({ add, note: "Moved examples" }, done);
+  const tickedRows = () => [...ticked.values()].map(({ example }) => example);
+
+  async function move(typed) {
+    const to = await task.labelsIn(typed);
+    const rows = tickedRows().map((example) => moved(example, label, to));
+    const done = `Moved ${counted(rows.length, noun)} to ${allNamed(to)}.`;
+    return act({ labels: to, [fields.add]: rows }, done);
   }
 
   function remove() {
-    const texts = [...ticked.values()].map(textOf);
-    return act({ remove: texts }, `Removed ${counted(texts.length, "example")}.`);
+    const texts = tickedRows().map(textOf);
+    return act({ [fields.remove]: texts }, `Removed ${counted(texts.length, noun)}.`);
   }
 
   const actions = el(
@@ -46,39 +58,85 @@ export function examplesPanel(task, label) {
   function showTicked() {
     count.textContent = `${number(ticked.size)} ticked`;
     actions.hidden = !ticked.size;
+    remember(
+      `ticks/${draft}`,
+      [...ticked].map(([print, { query }]) => [print, query]),
+    );
   }
 
-  function tick(example, isTicked) {
-    if (isTicked) ticked.set(keyOf(example), example);
-    else ticked.delete(keyOf(example));
+  function tick(example, query, isTicked) {
+    if (isTicked) ticked.set(fingerprint(example), { example, query });
+    else ticked.delete(fingerprint(example));
+  }
+
+  /** After a reload or an edit. A row that has been moved or removed since is ticked no more. */
+  async function findTicked(signal) {
+    const [ticks, found, revision] = [new Map(recall(`ticks/${draft}`)), new Map(), task.revision];
+    for (const asked of new Set([...ticks.values()].map((it) => JSON.stringify(it)))) {
+      const query = JSON.parse(asked);
+      const around = { offset: Math.max(query.offset - NEARBY, 0), limit: PAGE_SIZE + 2 * NEARBY };
+      for (const example of (await task.rows({ ...query, ...around }, signal)).examples)
+        found.set(fingerprint(example), { example, query });
+    }
+    signal.throwIfAborted();
+    const prints = [...new Map(recall(`ticks/${draft}`)).keys()].filter((it) => found.has(it));
+    [ticked, tickedAt] = [new Map(prints.map((it) => [it, found.get(it)])), revision];
     showTicked();
   }
 
-  function line(example) {
-    const onchange = ({ target }) => tick(example, target.checked);
-    const box = task.isEditable && checkbox({ checked: ticked.has(keyOf(example)), onchange });
-    const labels = [example.label].flat().filter((it) => it !== label);
-    const links = labels.map((it) => labelLink(task, it));
-    return el("li.row", el("label.tick", box, quoted(example.text)), el("span.tags.end", links));
+  function line(example, query) {
+    const onchange = ({ target }) => {
+      tick(example, query, target.checked);
+      showTicked();
+    };
+    const checked = ticked.has(fingerprint(example));
+    const box = task.isEditable && checkbox({ checked, onchange });
+    const links = labelsOf(example).map((it) => it !== label && labelLink(task, it));
+    const tags = [
+      example.label ? links : el("span.hint", "no label"),
+      example.teacher && el("span.chip", `by ${example.teacher}`),
+    ];
+    return el("li.row", el("label.tick", box, quoted(example.text)), el("span.tags.end", tags));
   }
 
-  function turn(pages) {
-    offset += pages * PAGE_SIZE;
+  function show(change) {
+    remember(`shown/${draft}`, Object.assign(shown, change));
     return load();
   }
 
+  const turn = (pages) => show({ offset: shown.offset + pages * PAGE_SIZE });
+
+  function whose(teachers) {
+    const entries = [
+      ["*", "Anyone"],
+      ["", "People"],
+      ...teachers.map((it) => [it, `${it} (${number(task.teachers[it])})`]),
+    ];
+    const choose = (it) => show({ teacher: it === "*" ? undefined : it, offset: 0 });
+    return row(menu("Labelled by", entries, shown.teacher ?? "*", choose));
+  }
+
   async function drawPage(signal) {
-    const query = { label, word: search.value.trim(), offset, limit: PAGE_SIZE };
-    const { total, examples } = await task.read("examples", query, signal);
+    if (tickedAt !== task.revision) await findTicked(signal);
+    const teachers = kind === "examples" ? Object.keys(task.teachers) : [];
+    if (!teachers.length || !["", ...teachers].includes(shown.teacher)) delete shown.teacher;
+    const [{ offset }, query] = [shown, { kind, label, word: search.value.trim(), ...shown }];
+    const { total, examples } = await task.rows({ ...query, limit: PAGE_SIZE }, signal);
     if (offset && offset >= total) {
-      offset = 0;
+      shown.offset = 0;
       return drawPage(signal);
     }
-    if (!total) return hint(query.word ? "No example has that in it." : "No examples yet.");
-    const list = el("ul.lines", examples.map(line));
+    const filter = teachers.length && whose(teachers);
+    if (!total)
+      return [filter, hint(query.word ? `No ${noun} has that in it.` : `No ${kind} yet.`)];
+    const list = el(
+      "ul.lines",
+      examples.map((it) => line(it, query)),
+    );
     const onchange = ({ target: { checked } }) => {
       for (const box of list.querySelectorAll("input")) box.checked = checked;
-      for (const example of examples) tick(example, checked);
+      for (const example of examples) tick(example, query, checked);
+      showTicked();
     };
     const end = offset + examples.length;
     const position = row(
@@ -87,17 +145,14 @@ export function examplesPanel(task, label) {
       offset > 0 && button("Previous", () => turn(-1), { className: "small" }),
       end < total && button("Next", () => turn(1), { className: "small" }),
     );
-    return [position, list];
+    return [filter, position, list];
   }
 
-  search.oninput = afterPause(() => {
-    offset = 0;
-    load();
-  });
+  search.oninput = afterPause(() => show({ offset: 0 }));
   const adder = label && task.isEditable && adding(task, label);
   const advice =
     adder && hint("To split this label, tick some examples and move them to a new name.");
-  return { node: panel("Examples", advice, adder, search, results, actions), refresh: load };
+  return { node: panel(heading, advice, adder, search, results, actions), refresh: load };
 }
 
 function adding(task, label) {
@@ -110,12 +165,8 @@ function adding(task, label) {
   });
   drafted(`example/${task.name}/${label}`, input);
   const add = async () => {
-    await task.edit(
-      { add: [{ text: input.value, label }] },
-      `Added an example of ${named(label)}.`,
-    );
-    input.value = "";
-    input.forget();
+    await task.teach(input.value, [label]);
+    input.clear();
   };
   return form(add, input, el("button", "Add example"));
 }

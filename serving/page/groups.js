@@ -4,51 +4,61 @@ import { labelLink } from "./address.js";
 import { Failure } from "./api.js";
 import { labelForm } from "./controls.js";
 import { checkbox, el, hint, panel, quoted } from "./dom.js";
-import { counted, named } from "./phrases.js";
+import { fingerprint, recall, remember } from "./drafts.js";
+import { allNamed, counted } from "./phrases.js";
 
-function drawGroup(task, { texts, words, nearest, stands_out: standsOut }, settled) {
-  const lines = new Map(
-    texts.map((text) => [
-      text,
-      el("li", el("label.tick", checkbox({ checked: true }), quoted(text))),
-    ]),
-  );
-  const waiting = () => texts.filter((text) => !settled.has(text));
-  const size = el("span.number");
+function drawGroup(task, { texts, words, nearest, stands_out: standsOut }, revision) {
+  const unticked = task.marked("unticked");
+  const lines = texts.map((text) => {
+    const print = fingerprint(text);
+    const onchange = () => task.mark("unticked", [print], !box.checked);
+    const box = checkbox({ checked: !unticked.has(print), onchange });
+    return { text, print, box, node: el("li", el("label.tick", box, quoted(text))) };
+  });
+  const waiting = () => lines.filter(({ node }) => !node.hidden);
+  const [size, id] = [el("span.number"), lines[0].print];
 
-  async function label(name) {
-    const ticked = waiting().filter((text) => lines.get(text).querySelector("input").checked);
+  async function label(typed) {
+    const ticked = waiting().filter(({ box }) => box.checked);
     if (!ticked.length) throw new Failure("Tick the texts that belong to this label.");
-    const edit = { add: ticked.map((text) => ({ text, label: name })), note: "Labelled a group" };
-    const done = `Labelled ${counted(ticked.length, "text")} ${named(name)}.`;
-    await task.edit(edit, done, () => ticked.forEach((text) => settled.delete(text)));
-    for (const text of ticked) settled.add(text);
-    task.onChange();
+    const names = await task.labelsIn(typed);
+    const add = ticked.map(({ text }) => ({ text, label: names }));
+    await task.edit(
+      { add, seen_revision: revision, note: "Labelled a group" },
+      `Labelled ${counted(ticked.length, "text")} ${allNamed(names)}.`,
+      ["labelled/review", ticked.map(({ print }) => print)],
+    );
   }
 
+  const ontoggle = () => node.open && remember(`group/${task.name}`, id);
   const node = el(
     "details.group",
-    { name: "group" },
+    { name: "group", ontoggle },
     el("summary", quoted(words.join(", ") || texts[0]), " ", size),
     el(
       "div.stack",
       hint("Untick those that do not belong. The nearest label is ", labelLink(task, nearest), "."),
-      el("ul.lines.scroller", [...lines.values()]),
-      labelForm("Name for this group", "Label them", label),
+      el(
+        "ul.lines.scroller",
+        lines.map((line) => line.node),
+      ),
+      labelForm("Name for this group", "Label them", label, id),
     ),
   );
   const refresh = () => {
-    for (const [text, line] of lines) line.hidden = settled.has(text);
+    const labelled = task.marked("labelled/review");
+    for (const line of lines) line.node.hidden = labelled.has(line.print);
     size.textContent = counted(waiting().length, "text") + (standsOut ? "" : " · may be chance");
     node.hidden = !waiting().length;
   };
-  return { node, refresh };
+  return { node, refresh, id };
 }
 
-export function groupsPanel(task, { found, settled }) {
-  const groups = found.groups.map((group) => drawGroup(task, group, settled));
+export function groupsPanel(task, found) {
+  const groups = found.groups.map((group) => drawGroup(task, group, found.revision));
   const advice = groups.length ? "Each could be a new label. The likeliest come first." : "None.";
-  if (groups.length) groups[0].node.open = true;
+  const opened = groups.find(({ id }) => id === recall(`group/${task.name}`)) ?? groups[0];
+  if (opened) opened.node.open = true;
   return {
     node: panel(
       "Groups that fit no label",

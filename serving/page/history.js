@@ -44,6 +44,7 @@ export function historyView(task) {
     return el(
       "li.row",
       el("div.grow", words, hint(facts.filter(Boolean).join(" · "))),
+      Object.entries(task.tags).map(([tag, at]) => at === revision && el("span.chip", tag)),
       revision === newest ? el("span.chip", "Now") : goingBack(revision),
     );
   }

@@ -1,10 +1,10 @@
 // Takes a paste or a file, has the server read it, and shows what was read before it is used.
 
 import { call, requireRoomFor, server } from "./api.js";
-import { button, loader, problem } from "./controls.js";
+import { button, loader, menu, problem } from "./controls.js";
 import { afterPause, checkbox, el, field, fill, hint, option, quoted, row } from "./dom.js";
-import { drafted } from "./drafts.js";
-import { counted, number } from "./phrases.js";
+import { drafted, recall, remember } from "./drafts.js";
+import { allNamed, counted, number } from "./phrases.js";
 
 const ROWS_SHOWN = 5;
 const FORMATS = ".csv,.tsv,.txt,.xlsx,.json,.jsonl,.ndjson";
@@ -29,11 +29,52 @@ function inBase64(file) {
   });
 }
 
-function menu(title, entries, chosen, choose) {
-  const options = entries.map(
-    ([value, words]) => new Option(words, value, false, value === chosen),
-  );
-  return field(title, el("select", { onchange: ({ target }) => choose(target.value) }, options));
+/** What a server's `changes` made, or would make, of these rows. */
+function outcome(rows, changes) {
+  const texts = new Set(rows.map(({ text, head, tail }) => JSON.stringify([text, head, tail])));
+  const added = changes.added + changes.added_unlabelled;
+  const counts = [
+    [added, "new"],
+    [changes.corrected, "relabelled"],
+    [texts.size - added - changes.corrected, "there already"],
+  ];
+  const sizes = counts.flatMap(([count, words]) => (count ? `${number(count)} ${words}` : []));
+  const { added_labels: labels, left_labels: left } = changes;
+  return [
+    rows.length && `Texts: ${sizes.join(", ")}.`,
+    left.length && `The relabelled leave ${allNamed(left)}.`,
+    labels.length && `New labels: ${allNamed(labels)}.`,
+  ]
+    .filter(Boolean)
+    .join(" ");
+}
+
+/** Rows for a task that is there. `editOf(found)` is rehearsed for the preview, and then made. */
+export function taskImporter(task, { title, labelled, editOf }) {
+  const foresee = async (found, signal) => {
+    const { revision, changes } = await task.rehearse(editOf(found), signal);
+    found.seen = revision;
+    return outcome(found.rows, changes);
+  };
+  const use = async (found) => {
+    const labels = await task.spelled(found.labels);
+    const meant = new Map(found.labels.map((name, n) => [name, labels[n]]));
+    const rows = found.rows.map((it) =>
+      it.label ? { ...it, label: [it.label].flat().map((name) => meant.get(name)) } : it,
+    );
+    const edit = { ...editOf({ rows, labels }), seen_revision: found.seen };
+    const done = (changes) => `Added to the task. ${outcome(rows, changes)}`;
+    await task.edit({ ...edit, note: "Imported on the page" }, done);
+  };
+  const draft = `${title}/${task.name}`;
+  const { node, hasDraft, refresh } = importer({
+    draft,
+    labelled,
+    verb: "Add to the task",
+    use,
+    foresee,
+  });
+  return { node: el("details.panel", { open: hasDraft }, el("summary", title), node), refresh };
 }
 
 function drawRows({ rows, labels, warnings }, labelled) {
@@ -60,7 +101,7 @@ function drawRows({ rows, labels, warnings }, labelled) {
 }
 
 /** `use` is given the answer of /v1/read when the button that says `verb` is pressed. */
-export function importer({ draft, labelled, verb, use }) {
+export function importer({ draft, labelled, verb, use, foresee }) {
   const placeholder = labelled
     ? "Paste two columns, texts and their labels, or one column of labels"
     : "Paste texts, one a line";
@@ -70,16 +111,24 @@ export function importer({ draft, labelled, verb, use }) {
   const [controls, preview] = [row(), el("div.stack")];
   const read = loader(preview, drawPreview);
   const readSoon = afterPause(read);
-  let choices = {};
+  let file = recall(`file/${draft}`);
+  let choices = recall(`choices/${draft}`, {});
 
   function choose(chosen) {
-    choices = { ...choices, ...chosen };
+    remember(`choices/${draft}`, (choices = { ...choices, ...chosen }));
     read();
+  }
+
+  function startOver(upload) {
+    remember(`file/${draft}`, (file = upload));
+    remember(`choices/${draft}`, (choices = {}));
+    if (!file) picker.value = "";
   }
 
   /** After a failure nothing was `found`, and another header or encoding may mend that. */
   function drawControls(file, found = { header: choices.header ?? Boolean(file) }) {
-    const { header, text_columns: [text] = [], label_column: label } = found;
+    const { header, text_columns: [text] = [], is_label_guessed: isOpen } = found;
+    const label = isOpen ? null : found.label_column;
     const columns = text ? found.columns.map((name) => [name, name]) : [];
     const take = (texts, labels) => choose({ header, text_columns: [texts], label_column: labels });
     const reread = (chosen) => choose({ text_columns: [], label_column: null, ...chosen });
@@ -89,8 +138,10 @@ export function importer({ draft, labelled, verb, use }) {
       // To choose the other's column is to swap the two.
       columns[1] && menu("Texts", columns, text, (it) => take(it, it === label ? text : label)),
       columns[1] &&
-        label &&
-        menu("Labels", columns, label, (it) => take(it === text ? label : text, it)),
+        found.label_column &&
+        menu("Labels", [...(isOpen ? [["", "Choose…"]] : []), ...columns], label, (it) =>
+          take(it === text ? found.label_column : text, it),
+        ),
       file &&
         !/\.xlsx$/i.test(file.name) &&
         menu("Encoding", ENCODINGS, choices.encoding, (encoding) => reread({ encoding })),
@@ -100,47 +151,60 @@ export function importer({ draft, labelled, verb, use }) {
   }
 
   async function drawPreview(signal) {
-    const [file] = picker.files;
     if (!file && !paste.value.trim()) return void fill(controls);
     let found;
     try {
-      const source = file
-        ? { file: { name: file.name, content: await inBase64(file) } }
-        : { paste: paste.value };
+      const source = file ? { file } : { paste: paste.value };
       found = await call("v1/read", { body: { ...source, labelled, ...choices }, signal });
     } catch (error) {
       if (!signal.aborted) drawControls(file);
       return problem(error.message);
     }
     drawControls(file, found);
+    if (found.is_label_guessed)
+      return el("p.warning", { role: "status" }, "Which column has the labels? Choose it above.");
     const apply = async () => {
       await use(found);
-      if (!file) {
-        paste.value = "";
-        paste.forget();
-      }
-      picker.value = "";
-      choices = {};
+      if (!file) paste.clear();
+      startOver();
       read();
     };
     const disabled = !found.rows.length && !found.labels.length;
-    return [drawRows(found, labelled), button(verb, apply, { className: "primary", disabled })];
+    return [
+      drawRows(found, labelled),
+      foresee && el("p.words", await foresee(found, signal)),
+      button(verb, apply, { className: "primary", disabled }),
+    ];
   }
 
   paste.addEventListener("input", () => {
-    picker.value = "";
-    choices = {};
+    startOver();
     read.expire();
     readSoon();
   });
-  picker.addEventListener("change", () => {
-    choices = {};
-    read();
+  picker.addEventListener("change", async () => {
+    const [chosen] = picker.files;
+    read.expire();
+    try {
+      startOver(chosen && { name: chosen.name, content: await inBase64(chosen) });
+      read();
+    } catch (error) {
+      startOver();
+      fill(controls);
+      fill(preview, problem(error.message)).ariaBusy = false;
+    }
   });
+  if (file) {
+    // After a reload, the picker only has to show the file's name.
+    const shown = new DataTransfer();
+    shown.items.add(new File([], file.name));
+    picker.files = shown.files;
+  }
   read();
   const upload = server.access === "open" && field("Or choose a file", picker);
   return {
     node: el("div.stack", paste, upload, controls, preview),
-    hasDraft: Boolean(paste.value),
+    hasDraft: Boolean(paste.value || file),
+    refresh: read,
   };
 }

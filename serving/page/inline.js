@@ -7,7 +7,7 @@ import { recall, remember } from "./drafts.js";
 import { importer } from "./importer.js";
 import { saveAsTask } from "./new-task.js";
 import { announce } from "./notice.js";
-import { counted, named } from "./phrases.js";
+import { allNamed, counted, named } from "./phrases.js";
 
 const OPENING_CARDS = [
   ["late delivery", "The parcel should have arrived on Friday\nMy order is a week overdue"],
@@ -53,20 +53,21 @@ function replace({ labels, rows }) {
   change(changed, done, (now) => [...before, ...typedSince(now)]);
 }
 
-function teach(text, label) {
+function teach(text, label, isSeveral) {
   const line = oneLine(text);
-  const owner = cards()
-    .find(([, lines]) => lines.split("\n").includes(line))?.[0]
-    .trim();
-  const placed = (given, home) =>
+  const owners = cards()
+    .filter(([, lines]) => lines.split("\n").includes(line))
+    .map(([name]) => name.trim());
+  const placed = (given, homes) =>
     given.map(([name, lines]) => {
       const others = lines.split("\n").filter((it) => it && it !== line);
-      return [name, [...others, ...(name.trim() === home ? [line] : [])].join("\n")];
+      return [name, [...others, ...(homes.includes(name.trim()) ? [line] : [])].join("\n")];
     });
+  const homes = [...new Set([...(isSeveral ? owners : []), label])];
   const isNew = !cards().some(([name]) => name.trim() === label);
-  const changed = placed(isNew ? [...cards(), [label, ""]] : cards(), label);
-  change(changed, `That text is now an example of ${named(label)}.`, (now) =>
-    placed(now, owner).filter(([name, lines]) => !isNew || name !== label || lines),
+  const changed = placed(isNew ? [...cards(), [label, ""]] : cards(), homes);
+  change(changed, `That text is now an example of ${allNamed(homes)}.`, (now) =>
+    placed(now, owners).filter(([name, lines]) => !isNew || name !== label || lines),
   );
 }
 
@@ -101,7 +102,8 @@ function keepingThem() {
   if (server.access === "open")
     return saveAsTask("Name, to keep these", "Save as a task", forRequest);
   if (server.access !== "off") return null;
-  return hint("Stored tasks keep labels, measure them and take corrections. ", server.why);
+  const what = hint("Stored tasks keep labels, measure them and take corrections. ", server.why);
+  return el("details", el("summary", "For whoever runs this server"), what);
 }
 
 export function inlineLabels(onChange) {

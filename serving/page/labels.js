@@ -1,11 +1,13 @@
 // A task's labels: add, describe, rename, merge and remove them, beside their examples.
 
 import { go, labelLink, link } from "./address.js";
+import { Failure } from "./api.js";
 import { button, form, labelField, labelForm } from "./controls.js";
-import { column, el, fill, hint, panel, row } from "./dom.js";
-import { drafted } from "./drafts.js";
+import { checkbox, column, el, fill, hint, option, panel, row } from "./dom.js";
+import { drafted, forget, recall, remember } from "./drafts.js";
 import { examplesPanel } from "./examples.js";
-import { importer } from "./importer.js";
+import { taskImporter } from "./importer.js";
+import { attempt } from "./notice.js";
 import { counted, named, number } from "./phrases.js";
 
 const open = (task, label) => go({ task: task.name, view: "labels", label });
@@ -17,7 +19,9 @@ export function labelsView(task, { label }) {
     ariaLabel: "Find a label",
     placeholder: "Find a label",
   });
+  drafted(`find/${task.name}`, filter);
   const examples = examplesPanel(task, label);
+  const adding = !label && task.isEditable && importPanel(task);
 
   function drawList() {
     const line = (anchor, count, isCurrent) => {
@@ -39,16 +43,18 @@ export function labelsView(task, { label }) {
     const chosen = task.labels.find(({ name }) => name === label);
     if (chosen) fill(editor, labelPanel(task, chosen));
     else if (label) fill(editor, panel(label, hint("The task has no such label now.")));
+    else if (adding) adding.refresh();
     examples.refresh();
   }
 
-  async function add(name) {
+  async function add(typed) {
+    const [name] = await task.spelled([typed]);
     await task.edit({ labels: [name] }, `Added the label ${named(name)}.`);
     open(task, name);
   }
 
   filter.oninput = drawList;
-  if (!label && task.isEditable) fill(editor, importPanel(task));
+  if (adding) fill(editor, adding.node);
   refresh();
   requestAnimationFrame(() => {
     list.scrollTop = list.querySelector("[aria-current]")?.offsetTop - list.clientHeight / 2;
@@ -63,24 +69,17 @@ export function labelsView(task, { label }) {
 }
 
 function importPanel(task) {
-  const use = ({ rows, labels }) => {
-    const done = `Took in ${counted(rows.length, "example")} of ${counted(labels.length, "label")}.`;
-    return task.edit({ add: rows, labels, note: "Imported on the page" }, done);
-  };
-  const verb = "Add to the task";
-  const { node, hasDraft } = importer({ draft: `add/${task.name}`, labelled: true, verb, use });
-  const title = el("summary", "Add examples from a paste or a file");
-  return el("details.panel", { open: hasDraft }, title, node);
+  const editOf = ({ rows, labels }) => ({ add: rows, labels });
+  const title = "Add examples from a paste or a file";
+  return taskImporter(task, { title, labelled: true, editOf });
 }
 
 function labelPanel(task, label) {
   if (!task.isEditable) return panel(label.name, label.description && hint(label.description));
   const { name, examples } = label;
-  // These act on every example of the label, so they hold only for the task as it was seen.
-  const seen = { if_revision: task.revision };
   const remove = async () => {
     const done = `Removed ${named(name)} and its ${counted(examples, "example")}.`;
-    await task.edit({ remove_labels: [name], ...seen }, done, () => open(task, name));
+    await task.edit({ remove_labels: [name] }, done);
     open(task);
   };
   return el(
@@ -90,7 +89,8 @@ function labelPanel(task, label) {
       button("Remove label", remove, { className: "small end" }),
     ),
     describing(task, label),
-    renaming(task, name, seen),
+    renaming(task, name),
+    catchingAll(task, label),
   );
 }
 
@@ -98,26 +98,45 @@ function describing(task, { name, description }) {
   const properties = { ariaLabel: "Description", placeholder: "What belongs here?", dir: "auto" };
   const input = el("input.grow", { ...properties, value: description ?? "" });
   drafted(`description/${task.name}/${name}`, input);
+  // A draft can outlast the revision that it was begun at, so it remembers what it replaces.
+  const key = `described/${task.name}/${name}`;
+  const replaces = () => recall(key, description ?? "");
+  input.oninput = () => remember(key, replaces());
   const save = async () => {
+    const isStale = replaces() !== (description ?? "");
+    forget(key);
+    if (isStale)
+      throw new Failure("Somebody else has changed the description, so nothing was changed.");
     const labels = [{ name, description: input.value.trim() || null }];
     await task.edit({ labels }, `Described ${named(name)}.`);
     input.forget();
   };
-  return form(save, input, el("button", "Describe"));
+  const differs = input.value.trim() !== (description ?? "");
+  return [
+    form(save, input, el("button", "Describe")),
+    differs && hint(description ? `Saved now: ${description}` : "This is not saved yet."),
+  ];
 }
 
-function renaming(task, name, seen) {
+function catchingAll(task, { name, is_catch_all: checked }) {
+  const done = `${named(name)} ${checked ? "no longer" : "now"} takes what fits no other label.`;
+  const onclick = attempt(() => task.edit({ labels: [{ name, catch_all: !checked }] }, done));
+  return option("Also takes texts that fit no other label", checkbox({ checked, onclick }));
+}
+
+function renaming(task, name) {
   const [input, submit] = [
     labelField("Rename or merge into"),
     el("button", "Rename"),
   ];
-  const isMerge = () => task.has(input.value.trim()) && input.value.trim() !== name;
-  input.oninput = () => (submit.textContent = isMerge() ? "Merge" : "Rename");
+  const isMerge = (to) => task.has(to) && to !== name;
+  input.oninput = () => (submit.textContent = isMerge(input.value.trim()) ? "Merge" : "Rename");
+  input.oninput();
   const rename = async () => {
-    const to = input.value.trim();
-    const done = isMerge() ? `Merged ${named(name)} into` : `Renamed ${named(name)} to`;
-    const edit = { rename: { [name]: to }, note: isMerge() ? "Merged two labels" : null, ...seen };
-    await task.edit(edit, `${done} ${named(to)}.`, () => open(task, name));
+    const [to] = await task.spelled([input.value.trim()], name);
+    const done = isMerge(to) ? `Merged ${named(name)} into` : `Renamed ${named(name)} to`;
+    await task.edit({ rename: { [name]: to } }, `${done} ${named(to)}.`);
+    input.clear();
     open(task, to);
   };
   return form(rename, input, submit);

@@ -28,6 +28,7 @@ async function create(input, content) {
     throw new Failure(`There is a task ${named(name)} already. Choose another name.`);
   }
   input.forget();
+  taskNamed(name).actions = [];
   announce(`Made the task ${named(name)}.`);
   go({ task: name });
 }

@@ -8,10 +8,10 @@ import { byId, el, fill } from "./dom.js";
 import { historyView } from "./history.js";
 import { labelsView } from "./labels.js";
 import { newTaskView } from "./new-task.js";
-import { dismiss } from "./notice.js";
+import { dismiss, dismissProblem } from "./notice.js";
 import { counted } from "./phrases.js";
 import { qualityView } from "./quality.js";
-import { reviewView } from "./review.js";
+import { reviewView, testsView } from "./review.js";
 import { taskNamed } from "./task.js";
 import { tryView } from "./try.js";
 
@@ -20,6 +20,7 @@ const VIEWS = new Map([
   ["labels", { title: "Labels", draw: labelsView }],
   ["quality", { title: "Quality", draw: qualityView }],
   ["review", { title: "Review", draw: reviewView, edits: true }],
+  ["tests", { title: "Tests", draw: testsView, edits: true }],
   ["history", { title: "History", draw: historyView, edits: true }],
 ]);
 
@@ -57,6 +58,7 @@ let shown;
 async function draw(signal) {
   const place = here();
   const task = place.task && taskNamed(place.task);
+  dismissProblem();
   if (shown) shown.onChange = () => {};
   if (shown !== task) byId("tabs").hidden = true;
   shown = task;

@@ -8,7 +8,7 @@ import { curlPanel } from "./curl.js";
 import { afterPause, checkbox, column, el, fill, hint, option, panel, row } from "./dom.js";
 import { drafted } from "./drafts.js";
 import { inlineLabels } from "./inline.js";
-import { counted, named } from "./phrases.js";
+import { counted } from "./phrases.js";
 
 const OPENING_TEXT = "My package was due Monday but nothing came";
 const WAITING = "Classifying… A large task takes a while the first time.";
@@ -24,9 +24,11 @@ export function tryView(task) {
   const isKept = task?.isEditable && server.keepUnsure > 0;
   const text = el("textarea", { id: "text", dir: "auto", value: isKept ? "" : OPENING_TEXT });
   drafted(`text/${task?.name ?? ""}`, text);
-  const boxes = OPTIONS.map(([name, , defaultChecked]) =>
-    drafted(name, checkbox({ name, defaultChecked })),
-  );
+  const boxes = OPTIONS.map(([name, , usually]) => {
+    const defaultChecked = task?.settings[name] ?? usually;
+    return drafted(`${name}/${task?.name ?? ""}`, checkbox({ name, defaultChecked }));
+  });
+  const isSeveral = () => boxes.find(({ name }) => name === "multi_label").checked;
   const result = el("div.column", { id: "result" }, el("div.panel", hint(WAITING)));
   const curl = curlPanel();
   const classify = loader(result, answer);
@@ -49,7 +51,8 @@ export function tryView(task) {
     const route = task || body.examples ? "v1/episodic" : "v1/zero-shot";
     curl.show(route, body);
     const { predictions } = await ask(route, { body, signal });
-    return drawPrediction(predictions[0], labels.teach && ((label) => labels.teach(asked, label)));
+    const teach = (label, isTyped) => labels.teach(asked, label, isSeveral(), isTyped);
+    return drawPrediction(predictions[0], labels.teach && teach);
   }
 
   const onsubmit = (event) => {
@@ -90,9 +93,9 @@ function taskLabels(task, field) {
     fill(list, hint("None yet. ", link({ task: task.name, view: "labels" }, "Add some.")));
   }
 
-  async function teach(text, label) {
-    const edit = { add: [{ text, label }], note: "Corrected an answer" };
-    await task.edit(edit, `That text is now an example of ${named(label)}.`);
+  async function teach(text, label, isSeveral, isTyped) {
+    const names = isTyped ? await task.labelsIn(label) : [label];
+    await task.teach(text, names, { isSeveral, note: "Corrected an answer" });
     if (field.value === text) field.forget();
   }
 

@@ -2,6 +2,7 @@
 
 import json
 from dataclasses import dataclass
+from itertools import pairwise
 from urllib.parse import urlencode
 
 import httpx
@@ -10,6 +11,14 @@ from playwright.sync_api import Page, expect
 
 WIDE, NARROW = 1280, 375
 MARKUP = """<img src=x onerror="document.title='run'"> it's $(echo) `b`"""
+
+ENDINGS = ["s", "ed", "er", "ful", "ish", "ery"]
+EXAMPLES = {
+    f"{label}{first} and {label}{second}": label
+    for label in ("billing", "shipping")
+    for first, second in pairwise(ENDINGS)
+}
+BILL = next(iter(EXAMPLES))
 
 at_both_widths = pytest.mark.parametrize("width", [WIDE, NARROW])
 
@@ -45,11 +54,40 @@ class Person:
         if then:
             self.is_told(then)
 
-    def enter(self, label, words, then):
+    def enter(self, label, words, then=None):
         self.settle()
         self.field(label).first.fill(words)
         self.tab.keyboard.press("Enter")
-        self.is_told(then)
+        if then:
+            self.is_told(then)
+
+    def answer(self, choice):
+        self.tab.get_by_role("dialog").get_by_role("button", name=choice).click()
+
+    def visit(self, view):
+        self.tab.locator("#tabs").get_by_role("link", name=view).click()
+        expect(self.tab.locator("#tabs [aria-current]")).to_have_text(view)
+        self.settle()
+
+    def reload(self):
+        self.tab.reload()
+        expect(self.tab.locator("#tabs")).to_be_visible()
+        self.settle()
+
+    def tick(self, text):
+        self.settle()
+        self.field(text).check()
+
+    def next_text(self):
+        self.settle()
+        return self.tab.locator("blockquote").text_content()
+
+    def hit(self, key, then):
+        """Press a key of the queue, and give the text that it was for."""
+        text = self.next_text()
+        self.tab.keyboard.press(key)
+        expect(self.tab.locator(".queue")).to_contain_text(then)
+        return text
 
     def is_told(self, words):
         expect(self.tab.locator("#notice")).to_contain_text(words)
@@ -99,8 +137,9 @@ class StoredTask:
     def get(self, part=""):
         return self.client.get(self.route + part).raise_for_status().json()
 
-    def examples(self):
-        return {it["text"]: it["label"] for it in self.get("/examples?limit=1000")["examples"]}
+    def examples(self, kind="examples"):
+        found = self.get(f"/examples?limit=1000&kind={kind}")["examples"]
+        return {it["text"]: it["label"] for it in found}
 
     def labels(self):
         return {it["name"]: it["description"] for it in self.get()["labels"]}

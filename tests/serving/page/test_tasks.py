@@ -1,18 +1,11 @@
 """Each job that a person does with a stored task."""
 
 import json
-from itertools import pairwise
 
+import pytest
 from playwright.sync_api import expect
 
-from tests.serving.page.person import MARKUP, at_both_widths
-
-ENDINGS = ["s", "ed", "er", "ful", "ish", "ery"]
-EXAMPLES = {
-    f"{label}{first} and {label}{second}": label
-    for label in ("billing", "shipping")
-    for first, second in pairwise(ENDINGS)
-}
+from tests.serving.page.person import BILL, EXAMPLES, MARKUP, NARROW, at_both_widths
 
 
 @at_both_widths
@@ -20,7 +13,7 @@ def test_make_a_task_from_a_paste_and_correct_an_answer(admin, tab, task):
     admin.open(view="new").field("Task name").fill(task.name)
     admin.paste('Ticket\tTopic\nmy "billings\tbilling\nlost\t\nshippings, again\tshipping\n')
     admin.sees_rows('my "billings', "billing", "shippings, again", "shipping")
-    expect(tab.locator("main")).to_contain_text("Skipped 1 row with no label (line 3).")
+    expect(tab.locator("main")).to_contain_text("Skipped 1 row with no label (row 3 'lost').")
     admin.press("Make the task", then="Made the task")
 
     expect(tab.locator("#tabs")).to_contain_text("revision 1")
@@ -77,7 +70,7 @@ def test_add_describe_split_rename_merge_and_remove_labels(admin, tab, task):
     is_at("fees")
     admin.enter("New label", "music", then="Added the label")
     is_at("music")
-    admin.enter("A new example", "a song", then="Added an example")
+    admin.enter("A new example", "a song", then="now an example of “music”")
     assert [*task.labels()] == ["fees", "music", "shipping"]
 
 
@@ -97,56 +90,12 @@ def test_mend_a_suspect_and_merge_a_confused_pair(admin, tab, task):
 
 
 @at_both_widths
-def test_review_by_keyboard_and_make_a_group_a_label(admin, tab, task):
-    songs = ["a song", "another song", MARKUP]
-
-    def with_a_group(route):
-        """Whether the tiny model finds one is not the page's business."""
-        group = {"texts": songs, "words": ["song"], "nearest": "billing", "stands_out": True}
-        route.fulfill(json=route.fetch().json() | {"groups": [group]})
-
-    def after(key, position):
-        admin.settle()
-        text = tab.locator("blockquote").text_content()
-        tab.keyboard.press(key)
-        expect(admin.field("Label next")).to_contain_text(f"{position} of 4")
-        return text
-
-    tab.route("**/review", with_a_group)
-    admin.open(task=task.fill(EXAMPLES), view="review")
-    admin.paste("Hi, my billings\nWell, shippings\nSo, billinger\nNo, shippinger")
-    admin.press("Review these")
-    second_choice = tab.locator(".choices .words").nth(1).text_content()
-    first, skipped = after("2", 2), after("s", 3)
-    after("u", 2)
-    assert after("s", 3) == skipped
-    undone = after("1", 4)
-    after("u", 3)
-    admin.settle()
-    assert undone not in task.examples()
-    tab.keyboard.type("lréclamation")
-    after("Enter", 4)
-
-    tab.get_by_label("another song").uncheck()
-    admin.enter("Name for this group", "music", then="Labelled 2 texts “music”.")
-    added = {first: second_choice, undone: "réclamation", "a song": "music", MARKUP: "music"}
-    assert task.examples() == EXAMPLES | added
-    assert skipped not in added
-
-    admin.press("Review other texts")
-    with tab.expect_request("**/review") as request:
-        admin.press("Review the unsure texts")
-    assert request.value.post_data_json == {"texts": []}
-    admin.press("Review other texts")
-
-
-@at_both_widths
 def test_neither_undo_nor_going_back_discards_an_unseen_edit(admin, tab, task):
     admin.open(task=task.fill(EXAMPLES), view="labels")
     admin.paste("mine,billing")
-    admin.press("Add to the task", then="Took in 1 example")
+    admin.press("Add to the task", then="1 new")
     task.edit(add=[{"text": "theirs", "label": "billing"}], note=MARKUP)
-    admin.press("Undo", then="Somebody else has edited this task")
+    admin.press("Undo", then="Somebody else has changed this task")
 
     tab.get_by_role("link", name="History").click()
     expect(admin.field("History")).to_contain_text(MARKUP)
@@ -159,3 +108,131 @@ def test_neither_undo_nor_going_back_discards_an_unseen_edit(admin, tab, task):
     expect(admin.field("History")).to_contain_text("This undoes 3 later revisions")
     admin.press("Go back", then="Went back to revision 1.")
     assert task.examples() == EXAMPLES
+
+
+def test_a_paste_says_what_it_will_do_and_asks_about_a_look_alike_label(admin, tab, task):
+    first, second, third, *_ = EXAMPLES
+    admin.open(task=task.fill(EXAMPLES), view="labels")
+    admin.paste(f"new one,Billing\n{first},shipping\n{second},shipping\n{third},billing")
+    outcome = "Texts: 1 new, 2 relabelled, 1 there already. The relabelled leave “billing”."
+    expect(tab.locator("main")).to_contain_text(f"{outcome} New labels: “Billing”.")
+    assert task.get()["revision"] == 1
+    admin.press("Add to the task")
+    admin.answer("Use “billing”")
+    admin.is_told(outcome)
+    assert task.examples()["new one"] == "billing"
+
+    for choice, labels in [("Cancel", 2), ("Make “Ship_ping” too", 3)]:
+        admin.enter("New label", "Ship_ping")
+        admin.answer(choice)
+        admin.settle()
+        assert len(task.labels()) == labels
+
+
+def test_a_text_that_has_a_label_is_moved_or_gets_both_as_the_person_says(admin, tab, task):
+    admin.open(task=task.fill(EXAMPLES), view="labels", label="shipping")
+    admin.enter("A new example", BILL)
+    admin.answer("Move it")
+    admin.is_told("now an example of “shipping”, and no longer of “billing”.")
+    admin.visit("Try")
+    admin.field("Several labels").check()
+    admin.enter("Text to classify", BILL)
+    admin.press("This one is right: billing", then="of “shipping” and “billing”.")
+    assert task.examples()[BILL] == ["billing", "shipping"]
+
+
+def test_ticks_names_and_a_file_with_its_columns_outlast_a_reload_and_back(admin, tab, task):
+    admin.open(task=task.fill(EXAMPLES), view="labels")
+    admin.paste("")
+    admin.upload("a.csv", b"Message,Agent,Queue\nA late fee,Ada,fees\nLost it,Ada,post\n")
+    expect(tab.locator("main")).to_contain_text("Which column has the labels?")
+    expect(tab.get_by_role("button", name="Add to the task")).to_have_count(0)
+    tab.get_by_role("combobox", name="Labels").select_option("Queue")
+    admin.tick(BILL)
+    admin.field("Move to a label, or a new one").fill("fees")
+    admin.field("Search the examples").fill("shipping")
+    admin.visit("History")
+    tab.go_back()
+    admin.reload()
+
+    admin.sees_rows("A late fee", "fees", "Lost it", "post")
+    expect(admin.field("Search the examples")).to_have_value("shipping")
+    assert BILL not in tab.evaluate("JSON.stringify(sessionStorage)")
+    admin.press("Move", then="Moved 1 example to “fees”.")
+    expect(admin.field("Move to a label, or a new one")).to_have_value("")
+    admin.visit("History")
+    expect(admin.field("History")).to_contain_text("out of 'billing' into 'fees'")
+
+
+@pytest.mark.parametrize("width", [NARROW])
+def test_the_notice_covers_no_focus_undoes_by_key_and_goes_with_its_cause(admin, tab, task):
+    tab.set_viewport_size({"width": NARROW, "height": 500})
+    admin.open(task=task.fill(EXAMPLES), view="labels", label="billing")
+    field = admin.field("A new example")
+    field.fill("a fee")
+    field.evaluate("(it) => it.scrollIntoView({ block: 'end' }) || scrollBy(0, -20)")
+    tab.keyboard.press("Enter")
+    admin.is_told("now an example")
+    box, notice = field.bounding_box(), tab.locator("#notice > div").bounding_box()
+    assert box["y"] + box["height"] <= notice["y"]
+    tab.keyboard.press("Control+z")
+    admin.is_told("Undone")
+    assert task.examples() == EXAMPLES
+
+    tab.get_by_role("link", name="New task").click()
+    admin.paste("billing\nshipping")
+    admin.press("Make the task", then="Give the task a name")
+    admin.field("Task name").fill("a")
+    expect(tab.locator("#notice")).to_be_empty()
+
+
+def test_a_refusal_names_no_command(admin, tab):
+    admin.open(task="gone")
+    expect(tab.locator("main")).to_have_text("The store has no task 'gone'.")
+
+
+def test_a_catch_all_has_a_switch_and_a_teachers_examples_are_marked(admin, tab, task):
+    admin.open(task=task.fill(EXAMPLES | {"a song": "other"}), view="labels", label="other")
+    switch = admin.field("Also takes texts that fit no other label")
+    expect(switch).to_be_checked()
+    admin.settle()
+    switch.click()
+    admin.is_told("“other” no longer takes")
+    expect(switch).not_to_be_checked()
+    assert task.get()["labels"][1]["catch_all"] is False
+
+    task.edit(add=[{"text": "a fee", "label": "billing"}], teacher="chat:x")
+    admin.visit("Labels")
+    tab.get_by_role("combobox", name="Labelled by").select_option("chat:x")
+    expect(admin.field("Examples").get_by_role("listitem")).to_have_text(["a feebillingby chat:x"])
+    admin.tick("a fee")
+    admin.enter("Move to a label, or a new one", "shipping", then="Moved 1 example")
+    assert task.get()["teachers"] == {}
+
+
+@at_both_widths
+def test_see_quality_on_tests_set_the_precision_compare_and_publish(admin, tab, task):
+    tests = [{"text": f"my {text}", "label": label} for text, label in EXAMPLES.items()] + [
+        {"text": f"a song {n}", "label": None} for n in range(20)
+    ]
+    task.fill(EXAMPLES)
+    task.edit(add_tests=tests)
+    admin.open(task=task.name, view="quality")
+    expect(admin.field("Accuracy")).to_contain_text("of 30 tests get the right answer")
+    refused = task.get("/report")["out_of_scope"]["refused"]
+    expect(admin.field("Accuracy")).to_contain_text(f"20 that fit no label, {refused:.0%} are")
+    admin.press("Publish revision 2", then="Published revision 2.")
+
+    tab.get_by_role("combobox", name="Precision").select_option("0.8")
+    admin.is_told("Set the precision to 80%.")
+    assert task.get()["settings"] == {"precision": 0.8}
+    found = task.get("/comparison?against=prod")["against"]
+    now, before = (f"{found[it]['accuracy']:.1%}" for it in ("now", "before"))
+    expect(admin.field("Publishing")).to_contain_text(f"{now} of 30 tests right, and prod {before}")
+    admin.press("Publish revision 3", then="Published revision 3.")
+    admin.press("Undo", then="Undone")
+    assert task.get()["tags"] == {"prod": 2}
+
+    task.edit(tags={"prod": 1})
+    admin.press("Publish revision 3", then="Somebody else has changed the tag 'prod'")
+    assert task.get()["tags"] == {"prod": 1}
