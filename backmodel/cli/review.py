@@ -95,7 +95,7 @@ def review(
     if file is not None:
         reading = options.read_options(text_columns, label_column, encoding, no_header)
         texts = _read(file, input_format, reading)
-    elif not (texts := list(classes.unlabelled)):
+    elif not (texts := list(classes.unlabelled)) and not (classes.stored and classes.stored.taught):
         raise SettingsError(
             "There are no texts to review. Name a FILE, or give the task some with "
             "`backmodel task import NAME DATA --as unlabelled`."

@@ -1,7 +1,8 @@
 """What a task makes of unlabelled texts: which to label next, and which could be a new label."""
 
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
+from itertools import compress
 from numbers import Integral
 from statistics import median
 from typing import Any, NamedTuple
@@ -10,17 +11,21 @@ import numpy as np
 
 from backmodel.cancellation import cancellable
 from backmodel.engine.arrays import Flags, Floats, Indices, unit
+from backmodel.engine.head import Head
 from backmodel.engine.names import Kind
+from backmodel.engine.report import grade
 from backmodel.engine.supports import Supports
 from backmodel.engine.task import PreparedTask
 from backmodel.errors import InputError
 from backmodel.phrases import folded
 from backmodel.records import Text
-from backmodel.review.novelty import Group, find_groups, misfits
+from backmodel.review.novelty import ENOUGH_MISFIT, Group, find_groups, misfits
 from backmodel.review.selection import select
 from backmodel.review.similarity import blocks
 
 ALTERNATIVES = 2
+DISPUTED = 4  # One in so many of the texts to label may be a teacher's example.
+MAX_GRADED = 5000  # examples, to find those
 WORDS = 5  # telling words a group
 MAX_SAMPLE = 1000  # texts on each side of a comparison of words
 MAX_CHARACTERS = 2000  # of each of those texts
@@ -42,34 +47,79 @@ class Reading(NamedTuple):
 
 
 def review(task: PreparedTask, texts: Sequence[Text], count: int) -> dict[str, Any]:
+    """Beside `texts`, it reads what a teacher labelled: those that the task disputes are to be
+    labelled first, and those that the teacher had no label for may form groups."""
     if isinstance(count, bool) or not isinstance(count, Integral) or count < 1:
         raise InputError("count", f"expected a whole number from 1, and got {count!r}.")
     head, labels = task.head(task.use_names), task.labels
-    texts, supports = _without_copies(texts), head.supports
-    known = supports.pooled.copy()
+    supports, catch_alls = head.supports, set(compress(labels, task.catch_all))
+    refused = {it.given for it in supports.items if it.is_taught and catch_alls >= set(it.labels)}
+    disputed = {it["text"]: it for it in _disputed(head, labels, count // DISPUTED)}
+    readings, vectors, known = _survey(task, [*texts, *refused])
+    if not readings:
+        return {"label_next": list(disputed.values()), "groups": []}
+
+    chosen = [readings[row] for row in _most_useful(readings, vectors, known, supports, count)]
+    others = [_suggestion(it, labels) for it in chosen if it.given.text not in disputed]
+    # A catch-all's examples are no sign that a text near them has a label.
+    is_ordinary = ~task.catch_all[head.ways]
+    is_telling = supports.kinds[supports.rows] != Kind.PROMPT
+    ordinary = supports.rows[is_ordinary[supports.ways] & is_telling]
+    groups = _groups(readings, refused, vectors, known, supports, ordinary, is_ordinary)
+    labelled = [supports.items[row].text for row in ordinary]
+    return {
+        "label_next": [*disputed.values(), *others][:count],
+        "groups": [_described(group, readings, labelled, labels) for group in groups],
+    }
+
+
+def choose(task: PreparedTask, texts: Sequence[Text], count: int) -> list[Text]:
+    """The `count` of `texts` that are most worth labelling."""
+    readings, vectors, known = _survey(task, texts)
+    if not readings:
+        return []
+    rows = _most_useful(readings, vectors, known, task.head(task.use_names).supports, count)
+    return [readings[row].given for row in rows]
+
+
+def _survey(task: PreparedTask, texts: Sequence[Text]) -> tuple[list[Reading], Floats, Floats]:
+    """The texts' readings and vectors, and the supports' vectors."""
+    texts, known = _without_copies(texts), task.head(task.use_names).supports.pooled.copy()
     readings: list[Reading] = []
     vectors = np.empty((len(texts), known.shape[1]), np.float32)
     for reading, vector in _read(task, texts):
         vectors[len(readings)] = vector
         readings.append(reading)
-    if not readings:
-        return {"label_next": [], "groups": []}
     vectors = vectors[: len(readings)]
-    _centre(vectors, known, len(labels))
+    if readings:
+        _centre(vectors, known, len(task.labels))
+    return readings, vectors, known
 
-    # Prompts are alike whatever their class.
-    telling = supports.kinds != Kind.PROMPT
+
+def _most_useful(
+    readings: Sequence[Reading], vectors: Floats, known: Floats, supports: Supports, count: int
+) -> Indices:
     uncertainty = np.array([each.uncertainty for each in readings], np.float32)
-    chosen = select(vectors, uncertainty, known[telling], count)
-    # A catch-all's examples are no sign that a text near them has a label.
-    is_ordinary = ~task.catch_all[head.ways]
-    ordinary = supports.rows[is_ordinary[supports.ways] & telling[supports.rows]]
-    groups = _groups(readings, vectors, known, supports, ordinary, is_ordinary)
-    labelled = [supports.items[row].text for row in ordinary]
-    return {
-        "label_next": [_suggestion(readings[row], labels) for row in chosen],
-        "groups": [_described(group, readings, labelled, labels) for group in groups],
-    }
+    # Prompts are alike whatever their class.
+    return select(vectors, uncertainty, known[supports.kinds != Kind.PROMPT], count)
+
+
+def _disputed(head: Head, labels: Sequence[str], count: int) -> Iterator[dict[str, Any]]:
+    """A teacher's examples that get another label when they are left out, the surest first."""
+    if not head.supports.taught.any():
+        return
+    graded = grade(head, head.left_out(MAX_GRADED, only_measured=False))
+    # Some label always scores best, so a text with none is disputed only if one would take it.
+    is_contested = (head.supports.label_counts[graded.rows] > 0) | graded.chosen.any(1)
+    graded = graded.take(head.supports.taught[graded.rows] & ~graded.right & is_contested)
+    for at in np.argsort(graded.own_scores - graded.scores, kind="stable")[:count]:
+        item = head.supports.items[graded.rows[at]]
+        yield {
+            "text": item.given.text,
+            "label": labels[graded.ways[at]],
+            "score": float(graded.scores[at]),
+            "alternatives": list(item.labels),
+        }
 
 
 def _without_copies(texts: Sequence[Text]) -> list[Text]:
@@ -113,6 +163,7 @@ def _centre(vectors: Floats, known: Floats, ways: int) -> None:
 
 def _groups(
     readings: Sequence[Reading],
+    refused: Collection[Text],
     vectors: Floats,
     known: Floats,
     supports: Supports,
@@ -125,6 +176,8 @@ def _groups(
         supports=known[rows],
         examples=known[rows[supports.kinds[rows] == Kind.EXAMPLE]],
     )
+    is_refused = np.array([each.given in refused for each in readings])
+    misfit[is_refused] = misfit[is_refused].clip(min=ENOUGH_MISFIT)
     shots = supports.shots[is_ordinary & (supports.shots > 0)].tolist()
     return find_groups(vectors, misfit, median(shots or [0]))
 

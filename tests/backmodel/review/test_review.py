@@ -15,6 +15,7 @@ from backmodel.engine.arrays import unit
 from backmodel.errors import BackmodelWarning, InputError
 from backmodel.model import Model
 from backmodel.model.built_in import like_base
+from backmodel.records import NO_LABEL, Example, Text
 from backmodel.review import novelty
 from backmodel.review.selection import select
 from backmodel.review.similarity import BLOCK, distinct
@@ -213,3 +214,26 @@ def test_a_group_that_could_be_chance_is_given_and_says_so(monkeypatch, task):
     groups = task.review([*USUAL, *STRANGE])["groups"]
     assert groups
     assert not any(group["stands_out"] for group in groups)
+
+
+def with_a_teachers(model, rows):
+    examples = [Example(Text(text), label) for text, label in [*EXAMPLES, *rows]]
+    return model.revised_task(examples, [], taught=[Text(text) for text, _ in rows])
+
+
+def test_a_teachers_examples_that_the_task_disputes_come_first(model):
+    rows = list(USUAL.items())[::4]
+    wrong = {text: OLD[OLD.index(label) - 1] for text, label in rows[::20]}
+    task = with_a_teachers(model, (dict(rows) | wrong).items())
+    for texts in (TEXTS, []):
+        found = task.review(texts, 20)
+        first = found["label_next"][:3]
+        assert {it["text"]: (it["label"], it["alternatives"]) for it in first} == {
+            text: (USUAL[text], [label]) for text, label in wrong.items()
+        }
+        assert len(set(texts_of(found))) == (20 if texts else 3)
+
+
+def test_texts_that_a_teacher_had_no_label_for_form_groups(model):
+    task = with_a_teachers(model, [(text, NO_LABEL) for text in STRANGE])
+    assert sorted(map(sorted, topics_of(task.review([])))) == [[it] for it in sorted(NEW)]
