@@ -13,7 +13,7 @@ from backmodel.tasks.schema import answers, texts
 
 
 class Answer(NamedTuple):
-    """`chosen` is empty if no label fits, and None if the reply could not be used."""
+    """`chosen` has one label, or none if none fits. It is None if the reply could not be used."""
 
     text: Text
     offered: Collection[str]
@@ -47,7 +47,8 @@ def keep(database: Database, content: Content, teacher: str, given: Sequence[Ans
 
 
 def kept(database: Database, content: Content, teacher: str) -> list[Answer]:
-    """The oldest first, in `content`'s names. Those for a removed label are left out."""
+    """The oldest first, in `content`'s names. One whose label has been removed, or is two labels
+    again after a merge was rolled back, is given as no answer to an offer of nothing."""
 
     def names(keys: Sequence[int]) -> frozenset[str]:
         return frozenset(content.names[key] for key in keys if key in content.names)
@@ -57,12 +58,13 @@ def kept(database: Database, content: Content, teacher: str) -> list[Answer]:
     its = (answers.c.task == content.head.id) & (answers.c.teacher == teacher)
     with database.reading() as db:
         return [
-            Answer(
+            Answer(from_json(text), frozenset(), None, is_held_out)
+            if chosen and len(names(chosen)) != 1
+            else Answer(
                 from_json(text),
                 names(offered),
                 None if chosen is None else names(chosen),
                 is_held_out,
             )
             for text, offered, chosen, is_held_out in db.execute(query.where(its))
-            if not chosen or names(chosen)
         ]

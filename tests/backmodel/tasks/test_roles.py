@@ -75,6 +75,7 @@ def test_a_teachers_answers_follow_the_labels(store):
         (Text("a"), {"money"}, {"money"}, False),
         (Text("b"), {"money"}, set(), True),
         (Text("c"), {"money"}, None, False),
+        (Text("d"), set(), None, False),
     ]
     assert answers.kept(store.database, store.read(NOW), "chat:y") == []
 

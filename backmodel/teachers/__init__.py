@@ -1,0 +1,1 @@
+"""Other models that label a stored task's unlabelled texts."""
