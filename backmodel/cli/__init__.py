@@ -25,6 +25,7 @@ _BUILT_IN = (
     "classify",
     "review",
     "task",
+    "teach",
     "package",
     "promote",
 )
