@@ -8,9 +8,11 @@ import time
 import openai
 import pytest
 
+from backmodel import Classifier
 from backmodel.records import Example, Text
 from backmodel.tasks.records import Edit
 from backmodel.teachers import remote
+from backmodel.teachers.teaching import NONE
 from tests.backmodel.teachers.conftest import LABELS, TRUTH, completion, taught
 
 ERROR = {"error": {"message": "No."}}
@@ -128,6 +130,7 @@ def test_our_own_server_can_teach_by_decisions(teach, store, checkpoint, tmp_pat
     monkeypatch.setenv("OPENAI_API_KEY", KEY)
     with in_process(home=tmp_path / "served", model=str(checkpoint)) as served:
         done = json.loads(teach(40, "--json", teacher="decisions:m", url=f"{served.url}/v1").out)
-    given = {text: label for text, label in taught(store).items() if label in LABELS}
-    assert (done["asked"], done["dropped"]) == (40, 0)
-    assert len(given.items() & TRUTH.items()) > len(given) / 2
+    given = taught(store)
+    answers = Classifier.load(checkpoint).classify(list(given), labels=[*LABELS, {"name": NONE.name, "description": NONE.description}])
+    assert (done["asked"], done["dropped"], len(given)) == (40, 0, 32)
+    assert [it or NONE.name for it in given.values()] == [it.label for it in answers]
