@@ -131,6 +131,8 @@ def test_our_own_server_can_teach_by_decisions(teach, store, checkpoint, tmp_pat
     with in_process(home=tmp_path / "served", model=str(checkpoint)) as served:
         done = json.loads(teach(40, "--json", teacher="decisions:m", url=f"{served.url}/v1").out)
     given = taught(store)
-    answers = Classifier.load(checkpoint).classify(list(given), labels=[*LABELS, {"name": NONE.name, "description": NONE.description}])
+    answers = Classifier.load(checkpoint).classify(
+        list(given), labels=[*LABELS, {"name": NONE.name, "description": NONE.description}]
+    )
     assert (done["asked"], done["dropped"], len(given)) == (40, 0, 32)
     assert [it or NONE.name for it in given.values()] == [it.label for it in answers]
