@@ -7,16 +7,14 @@ from statistics import fmean
 from typing import Any
 
 import numpy as np
-from sklearn.feature_extraction.text import TfidfVectorizer
 from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import f1_score
 from sklearn.multiclass import OneVsRestClassifier
-from sklearn.pipeline import make_union
 from sklearn.preprocessing import MultiLabelBinarizer
 from sklearn.svm import LinearSVC
 
-from backmodel.engine.names import as_words
-from backmodel.evaluation.held_out import by_logistic_regression
+from backmodel.evaluation.held_out import by_logistic_regression, by_tf_idf
+from backmodel.evaluation.logistic import fit_tf_idf
 from backmodel.inputs import as_examples, as_labels, as_texts
 from benchmarks.bench import Bench
 from benchmarks.rows import BenchRows, Rows
@@ -56,17 +54,7 @@ def by_logistic(examples: Rows, labels: Sequence[str], texts: list[str], **more:
 
 
 def by_tfidf(examples: Rows, labels: Sequence[str], texts: list[str]) -> list[str]:
-    known, truth = zip(*examples, *((as_words(label), label) for label in labels), strict=True)
-    features = _tfidf()
-    fitted = LinearSVC(random_state=0).fit(features.fit_transform(known), truth)
-    return fitted.predict(features.transform(texts)).tolist()
-
-
-def _tfidf() -> Any:
-    return make_union(
-        TfidfVectorizer(ngram_range=(1, 2), token_pattern=r"\w+|[^\w\s]", sublinear_tf=True),
-        TfidfVectorizer(analyzer="char_wb", ngram_range=(2, 5), sublinear_tf=True),
-    )
+    return by_tf_idf(as_examples(examples), as_labels(labels), as_texts(texts))
 
 
 METHODS: dict[str, Predict] = {"base": by_base, "TF-IDF": by_tfidf, "Logistic": by_logistic}
@@ -128,7 +116,7 @@ def several_labels(bench: Bench) -> str:
         chosen = {"base": binarizer.transform(answer.labels for answer in answers)}
         encodings = base().encode(as_texts([*known, *rows.texts]))
         vectors = np.array([it.vector[: it.pooled.shape[1]] for it in encodings])
-    words = _tfidf().fit(known).transform([*known, *rows.texts])
+    words = fit_tf_idf(known, [bool(it) for it in labels])[0].transform([*known, *rows.texts])
     aside = np.arange(len(known)) % 4 == 0
     for name, features, peers in [
         ("TF-IDF", words, [LinearSVC(C=c, random_state=0) for c in (0.3, 1, 3)]),

@@ -1,4 +1,4 @@
-"""The server on a private Ray, beside an earlier commit's and beside peers that pay for no HTTP.
+"""The server on a private Ray, beside an earlier commit's.
 
 The clients share the server's cores.
 """
