@@ -12,6 +12,7 @@ from backmodel.engine.logistic import fit_binary, fit_softmax
 
 CANDIDATES = 20  # of a text's classes, the fits look at its own and the likeliest others
 ABSTENTIONS = 0.04  # of texts that have a label, at the model's `abstain_threshold`
+NEW = 0.5  # the newness from which a class counts as new
 CAUGHT = 0.01  # of them, that a catch-all label takes because they fit nothing
 
 
@@ -74,8 +75,9 @@ class Adjustment:
         self.is_measured = True
 
     def fit_weights(self, terms: Terms, truth: Flags, *, soften: bool) -> None:
-        shape, measured = constants.CONSTANTS, np.flatnonzero(truth.any(0))
-        if len(measured) < 2:  # Any other class would only ever count as a mistake.
+        """New classes take no part, since their few texts would only teach it to pass them over."""
+        shape, measured = constants.CONSTANTS, np.flatnonzero(truth.any(0) & (self._newness < NEW))
+        if len(measured) < 2:
             return
         likeliest = np.where(truth, np.inf, self.logits(terms))[:, measured]
         chosen = measured[(-likeliest).argsort(1, kind="stable")[:, :CANDIDATES]]
@@ -97,7 +99,8 @@ class Adjustment:
             if self.multipliers.min() >= 0:
                 break
             kept[self.multipliers.argmin()] = False
-        self.multipliers *= _temperature(evidence @ self.multipliers, targets)[0]
+        theirs = targets.any(1) | ~truth.any(1)
+        self.multipliers *= _temperature(evidence[theirs] @ self.multipliers, targets[theirs])[0]
         self._fit_several(self._binary_features(terms, self.logits(terms))[cells], targets)
 
     def fit_to_tests(self, terms: Terms, truth: Flags, *, soften: bool) -> None:

@@ -136,3 +136,11 @@ def test_many_examples_of_few_labels_do_not_make_every_text_fit_one(base, labels
 def test_the_bars_that_old_labels_set_do_not_shut_out_a_new_one(base, labels, options):
     task = base.prepare(close_knit_rows(2), ["login", *labels])
     assert task.classify(["I forgot my password"], **options)[0].labels == ["login"]
+
+
+def test_adjusting_to_left_out_examples_does_not_undo_a_new_labels_head_start(model):
+    old, new = rows_of(TOPICS[:6], 60, seed=0, stray=0.5), rows_of(TOPICS[6:8], 4, seed=0)
+    head = model.prepare(old + new).head(use_names=True)
+    multipliers = dict(zip(head.evidence.names, head.adjustment.multipliers, strict=True))
+    # Only new classes have a bias, so it just follows the common scale, as an absent column does.
+    assert multipliers["bias"] == pytest.approx(multipliers["lookalike"], rel=1e-3)
