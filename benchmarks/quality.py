@@ -1,4 +1,4 @@
-"""The tables of docs/results.md and docs/papers.md."""
+"""The tables of docs/results.md and docs/research/papers.md."""
 
 from pathlib import Path
 from typing import Annotated, Literal

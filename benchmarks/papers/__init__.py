@@ -1,1 +1,1 @@
-"""The tables of docs/papers.md."""
+"""The tables of docs/research/papers.md."""

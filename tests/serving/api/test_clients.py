@@ -116,7 +116,7 @@ def test_their_answers_name_the_version_in_a_header(server):
 
 
 def test_the_manuals_way_from_a_dataframe_to_a_served_task(server, checkpoint, monkeypatch):
-    page = (stack.ROOT / "docs/pandas.md").read_text("utf-8")
+    page = (stack.ROOT / "docs/integrations.md").read_text("utf-8").partition("## scikit-learn")[0]
     script = "".join(re.findall(r"```python\n(.*?)```", page, re.DOTALL))
     script = script.replace("http://127.0.0.1:8000", server.url)
     headers = {"Authorization": server.admin.headers["Authorization"]}
