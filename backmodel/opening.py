@@ -13,6 +13,7 @@ from backmodel.data.label_set import LabelSet, read_label_set
 from backmodel.errors import InputError
 from backmodel.inputs import as_examples, as_labels, as_tests, as_texts
 from backmodel.options import Options, overridden
+from backmodel.registry.failures import NoSuchModelError
 from backmodel.tasks import settings
 from backmodel.tasks.records import PREFIX
 
@@ -55,7 +56,13 @@ class Opener:
         self, given: LabelSet, model: str | Path | None, asked: Mapping[str, Any]
     ) -> tuple[Classifier, Task]:
         """The `model` and the options that were `asked` for override a stored task's own."""
-        classifier = self._load(model or given.settings.get("model") or CHAMPION)
+        model = model or given.settings.get("model")
+        try:
+            classifier = self._load(model or CHAMPION)
+        except NoSuchModelError:
+            if model or not given.stored:
+                raise
+            classifier = self._load("base")  # as a server does, until there is a champion
         defaults = overridden(settings.defaults(given.settings), asked)
         options = Options.of(defaults)
         task = classifier.revised_task(

@@ -35,6 +35,7 @@ class Corpus:
     warnings: tuple[str, ...] = ()
     described: Mapping[str, Label] = field(default_factory=dict, repr=False)
     is_task: bool = False
+    wants_cleaning: bool = False  # as a stored task's settings say
     is_cleaned: bool = False
     without_label: Sequence[Text] = field(default=(), repr=False)
     unlabelled: Sequence[Text] = field(default=(), repr=False)

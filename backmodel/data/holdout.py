@@ -85,7 +85,7 @@ def with_traffic(
     from backmodel.engine.report import MIN_TESTS
 
     content = read_content(sources[0], options.tasks_uri, home)
-    read = Cleaner.of(content.examples) if options.clean else lambda text: text
+    read = Cleaner.of(content.examples) if corpus.is_cleaned else lambda text: text
     tests = [(read(text), label) for text, label in content.tests if label]
     if len(tests) >= MIN_TESTS and "test" not in (corpus.partitions or ()):
         texts, labels = zip(*tests, strict=True)

@@ -30,7 +30,7 @@ def load_corpus(
     """
     sources = [sources] if isinstance(sources, str | Path) else sources
     parts = [read_source(source, options, home).corpus for source in sources]
-    return merge(list(map(_cleaned, parts)) if options.clean else parts)
+    return merge([_cleaned(it) if options.clean or it.wants_cleaning else it for it in parts])
 
 
 def _cleaned(corpus: Corpus) -> Corpus:

@@ -37,6 +37,7 @@ def read_task(source: str, uri: str | None, home: str | Path | None) -> tuple[st
         origins=origins,
         described={label.name: label for label in content.labels},
         is_task=True,
+        wants_cleaning=bool(content.settings.get("clean")),
     )
 
 

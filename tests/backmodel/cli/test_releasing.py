@@ -7,6 +7,7 @@ from pathlib import Path
 import pytest
 
 from backmodel import Classifier, Task
+from backmodel.data import load_corpus
 from backmodel.errors import InputError
 from backmodel.records import NO_LABEL, Example, Text
 from backmodel.tasks.records import Edit
@@ -141,3 +142,15 @@ def test_a_gate_that_cannot_measure_does_not_pass(backmodel, store):
     ]:
         status, _, err = backmodel("check", "task:t", *flags)
         assert (status, problem in err) == (1, True)
+
+
+def test_a_task_with_no_model_has_base_until_there_is_a_champion(store, base):
+    store.edit("new", Edit(add=[Example(Text("my bill"), "billing")]), create=True)
+    assert Task.load("task:new").backbone.facts == base.backbone.facts
+
+
+def test_training_reads_a_task_as_its_settings_say(store):
+    mail = Example(Text("<p>my <b>bill</b></p>"), "billing")
+    store.edit("mail", Edit(add=[mail], settings={"clean": True}), create=True)
+    corpus = load_corpus("task:mail")
+    assert (corpus.texts, corpus.is_cleaned) == ([Text("my bill")], True)

@@ -53,7 +53,7 @@ def test_the_paper_preset_learns(train_tiny):
 
 
 def test_whitening_shapes_training(train_tiny):
-    first, second = (train_tiny({"whitening": it}, steps=2) for it in (True, False))
+    first, second = (train_tiny({"whitening": it}) for it in (True, False))
     assert not torch.equal(first.network.embedder.mix, second.network.embedder.mix)
 
 
