@@ -66,6 +66,8 @@ class Head:
             truth = np.concatenate([it.truth for it in sample])
             self.adjustment.fit_thresholds(terms, truth, self._abstain_threshold)
             self.adjustment.fit_weights(terms, truth, soften=self._softens)
+            if self.folds.trained[np.concatenate([it.rows for it in sample])].mean() > 0.5:
+                self.adjustment.discount(self.evidence.names.index("bias"))
 
     def __call__(self, texts: Sequence[Text], encodings: Sequence[Encoding]) -> Terms:
         parts = self._batches(len(texts))

@@ -155,3 +155,16 @@ def test_with_several_labels_an_example_each_label_and_the_whole_set_are_measure
     assert report["accuracy"] < report["micro_f1"]
     unlabelled = next(text for text, labels in rows if not labels)
     assert task.classify([unlabelled])[0].label is None
+
+
+def test_examples_that_the_encoder_trained_on_raise_no_threshold(checkpoint):
+    """They are close-knit, as training leaves them, and the texts that come later are not."""
+    rows, later = rows_of(TOPICS[:4], 30, seed=0), rows_of(TOPICS[:4], 30, seed=1, stray=0.9)
+
+    def refused(trained):
+        hashes = frozenset(text_hash(Text(text)) for text, _ in trained)
+        model = Classifier(replace(checkpoints.load(checkpoint), trained_texts=hashes))
+        found = model.classify([text for text, _ in later], rows, abstain=True)
+        return np.mean([it.label is None for it in found])
+
+    assert refused(rows) < refused([]) / 2
