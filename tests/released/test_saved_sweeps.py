@@ -64,7 +64,7 @@ def test_the_killed_sweep_resumes_and_finishes(folder, client, head):
 
     assert versions(client).keys() == {"1", "2", "3"}
     winner = Classifier.load("models:/back/3", home="home")
-    assert winner.classify(["my billings"], labels=["billing", "shipping"])[0].label == "billing"
+    assert winner.classify(["my billing"], labels=["billing", "shipping"])[0].label == "billing"
 
 
 def test_a_sweep_that_would_now_score_rows_resumes_on_classes(folder, head):

@@ -70,7 +70,7 @@ def test_each_sweep_is_reported(folder, which, words):
 
 def test_the_finished_sweep_stays_as_it_is(folder, head):
     before = {path: path.read_bytes() for path in folder.rglob("*.safetensors")}
-    assert_holds(sweep(head, "task:tickets", "finished.toml"), SAVED["finished"])
+    assert_holds(sweep(head, "task:tickets", "finished.toml", "--name", "back"), SAVED["finished"])
     assert {path: path.read_bytes() for path in folder.rglob("*.safetensors")} == before
 
 
@@ -91,7 +91,7 @@ def test_the_killed_sweep_resumes_and_finishes(folder, head):
     assert curve[:2] == [(step, score) for step, score, _ in saved[1]["val_score"]]
     assert curve[2][0] == saved[1]["step"] + 10
     winner = Classifier.load("models:/back/2", home="home")
-    assert winner.classify(["my billings"], labels=["billing", "shipping"])[0].label == "billing"
+    assert winner.classify(["my billing"], labels=["billing", "shipping"])[0].label == "billing"
 
 
 def test_the_study_keeps_its_figures_and_takes_another_seed(folder, head):

@@ -73,7 +73,7 @@ def assert_holds(found, saved):
         for ours, theirs in zip(found, saved, strict=True):
             assert_holds(ours, theirs)
     else:
-        assert found == saved
+        assert found == saved, (found, saved)
 
 
 def assert_predictions(found, saved):
