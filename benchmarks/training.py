@@ -14,8 +14,6 @@ from pyarrow import csv
 
 from backmodel import Classifier
 from backmodel.data import Corpus
-from backmodel.data.io.location import Location
-from backmodel.data.named import EXAMPLE
 from backmodel.evaluation.dataset import Dataset
 from backmodel.model import Model, built_in
 from backmodel.model.backbones import quickest
@@ -26,8 +24,6 @@ from benchmarks.bench import Bench
 from benchmarks.rows import BenchRows
 from benchmarks.suite import SETS, SuiteRows
 from benchmarks.tables import percent, table
-from sweeps.config import Preference
-from sweeps.state.ledger import Ledger
 
 SWEPT = ("banking77", "clinc150", "curekart")
 
@@ -63,19 +59,6 @@ def sweeps(bench: Bench) -> str:
         for name in bench.chosen(SWEPT)
     ]
     return table(["Data", "train", "sweep"], rows)
-
-
-def swept(bench: Bench, name: str, prefer: Preference = "accuracy") -> Ledger:
-    """A default sweep of the data set, in `home` under `--out`. It is run only once."""
-    run = name if prefer == "accuracy" else f"{name}-{prefer}"
-    folder = Location.at(bench.out / "home/sweeps") / run
-    if not ((ledger := Ledger.read(folder)) and ledger.sweep.status == "finished"):
-        data = name if name == EXAMPLE else _file(bench, name, None)
-        flags = [f"--data={data}", f"--prefer={prefer}", f"--run={run}", f"--name={run}"]
-        _backmodel(bench, "sweep", flags)
-        ledger = Ledger.read(folder)
-    assert ledger
-    return ledger
 
 
 def _rows(bench: Bench, name: str) -> BenchRows:
