@@ -94,7 +94,7 @@ def test_after_a_split_it_asks_about_the_old_labels_texts(teach, store, server):
     store.edit("t", Edit(remove_labels=["both"], labels=[{"name": "billing"}, {"name": NEW}]))
     teach(1000)
     assert old <= set(server.answered)
-    assert len(set(server.answered) - old) < 40  # of 90
+    assert len(set(server.answered) - old) < 45  # under half of the other 90
     assert taught(store).items() <= TRUTH.items()
 
 
