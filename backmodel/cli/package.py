@@ -68,5 +68,5 @@ def package(
         origin["task"] = {"name": stored.head.name, "revision": stored.revision}
     project.write(task, origin | {"release": __version__}, out)
     size = sum(path.stat().st_size for path in (out / name).rglob("*"))
-    typer.echo(f"Wrote {counted(len(task.labels), 'label')} to {out}: {size / 2**20:,.0f} MB.")
+    typer.echo(f"Wrote {counted(len(task.labels), 'label')} to {out}: {size / 2**20:,.0f} MiB.")
     typer.echo(f"Install that folder with pip, and then: from {name} import task")

@@ -18,7 +18,9 @@ from playwright.sync_api import sync_playwright
 from backmodel.config import EvalSpec
 from backmodel.data import load_corpus
 from backmodel.data.splits import split_classes
-from backmodel.evaluation.episodic import draw_episodes
+from backmodel.evaluation.dataset import Dataset
+from backmodel.evaluation.episodic import draw_episodes, evaluate
+from backmodel.model import checkpoint
 from backmodel.registry import Registry
 from infra.embedded import PRIVATE
 from infra.services import LOOPBACK
@@ -81,6 +83,12 @@ def up(home, *flags):
         print(log.read_text())
 
 
+def score_of(folder, corpus_file):
+    model, corpus = checkpoint.load(folder), load_corpus([corpus_file])
+    dataset = Dataset.build(corpus, model.tokenizer)
+    return evaluate(model, dataset, split_classes(corpus).val, EvalSpec.of(SPEC)).score
+
+
 def score_over_http(url, corpus_file):
     """Score the sweep's validation episodes through the server's two routes."""
     corpus = load_corpus([corpus_file])
@@ -137,9 +145,11 @@ def test_the_whole_path_on_a_tiny_model(tmp_path, corpus_file, tiny_settings):
         if shutil.which("chromium"):
             assert_a_first_visit_shows_the_trials(first.printed(r"MLflow +(\S+)")[1])
 
-        logged = float(registry.champion("back").tags["validation_score"])
-        assert 0.3 < logged < 1  # Neither chance nor perfection, which any model would match.
-        assert score_over_http(first.model, corpus_file) == pytest.approx(logged, abs=1e-9)
+        champion, served = registry.champion("back"), score_over_http(first.model, corpus_file)
+        assert 0.3 < served < 1  # Neither chance nor perfection, which any model would match.
+        assert served == pytest.approx(score_of(registry.fetch(champion), corpus_file), abs=1e-9)
+        # The trial was validated before it had a calibration of its own.
+        assert served == pytest.approx(float(champion.tags["validation_score"]), abs=0.02)
 
         first.submit(*sweep, "--trials=1", "--run=submitted", "--no-promote")
         assert registry.resolve("models:/back/2").tags["sweep"] == "submitted"

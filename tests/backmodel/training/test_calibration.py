@@ -1,12 +1,9 @@
-from dataclasses import replace
-
 import numpy as np
 import pytest
 
 from backmodel import Classifier
 from backmodel.data.episodes import draw_episode, sample_rows
 from backmodel.data.splits import split_classes
-from backmodel.engine.calibration import Calibration
 from backmodel.model import checkpoint as checkpoints
 
 
@@ -36,11 +33,9 @@ def test_confidence_matches_accuracy(model, corpus, shots):
 
 
 def test_a_class_with_only_a_name_is_not_drowned(model, corpus):
-    def recall(model):
-        found = answers(model, corpus, [0, 15, 15, 15, 15, 15])
-        return np.mean([p.label == true for shots, true, p in found if shots == 0])
-
-    assert recall(model) > recall(replace(model, calibration=Calibration()))
+    found = list(answers(model, corpus, [0, 15, 15, 15, 15, 15]))
+    assert np.mean([p.label == true for shots, true, p in found if shots == 0]) > 0.8
+    assert np.mean([p.label == true for shots, true, p in found if shots]) > 0.8
 
 
 def test_abstaining_keeps_texts_that_fit_and_drops_texts_that_do_not(model, corpus):
