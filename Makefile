@@ -1,4 +1,4 @@
-# PYTHON makes the environment: 3.11 or 3.12. ARGS go to the command, as in
+# PYTHON makes the environment: 3.11 to 3.13. ARGS go to the command, as in
 #   make run ARGS="--data tickets.csv"        make test ARGS="tests/serving -x"
 PYTHON ?= python3
 BIN := .venv/bin
@@ -40,5 +40,5 @@ check: install
 	@touch $@ .venv/installed
 
 $(BIN)/pip:
-	@$(PYTHON) -c 'import sys; sys.version_info < (3, 11) and sys.exit("backmodel needs Python 3.11 or 3.12. Try: make PYTHON=python3.12")'
+	@$(PYTHON) -c 'import sys; sys.version_info < (3, 11) and sys.exit("backmodel needs Python 3.11 to 3.13. Try: make PYTHON=python3.12")'
 	$(PYTHON) -m venv .venv
