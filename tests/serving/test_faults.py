@@ -124,7 +124,8 @@ def test_load_adds_a_replica_and_killing_one_fails_only_the_requests_inside_it(c
         first.kill()
         so_far = len(answered)
         stack.wait_until(lambda: len(answered) > so_far + 50)
-    assert len(answered) - sum(map(bool, answered)) <= clients
+    # A client's next request can reach the replica's socket before the kernel has closed it.
+    assert len(answered) - sum(map(bool, answered)) <= 2 * clients
 
 
 def test_an_edit_outlives_the_replica_that_took_it_and_its_retry_is_made_once(cluster):
