@@ -127,5 +127,5 @@ def _waits(
 
 
 def _spread(waits: list[float]) -> str:
-    marks = median(waits), quantiles(waits, n=100)[-1], max(waits)
+    marks = median(waits), quantiles(waits, n=100, method="inclusive")[-1], max(waits)
     return "median {} ms, 99% {} ms, slowest {} ms".format(*(figure(1000 * it) for it in marks))
