@@ -18,7 +18,7 @@ from backmodel.registry import Registry
 from backmodel.tasks import champions
 from backmodel.tasks.database import URI_VARIABLE, locate
 from backmodel.tasks.errors import ConflictError
-from backmodel.tasks.records import PREFIX, Terms
+from backmodel.tasks.records import PREFIX, EditTerms
 from backmodel.tasks.store import TaskStore
 from infra.direct_port import direct_port_variables
 from infra.embedded import PRIVATE, mlflow_answers, mlflow_server, ray_head
@@ -104,7 +104,7 @@ def _store_example(store: TaskStore) -> None:
     """So that a newcomer has a task to measure and correct. One that is there is left alone."""
     example = read_for_import(EXAMPLE, ReadOptions()).as_edit()
     with suppress(ConflictError):
-        store.edit(EXAMPLE, example, Terms("The bundled example", 0), create=True)
+        store.edit(EXAMPLE, example, EditTerms("The bundled example", 0), create=True)
 
 
 def _sweep(flags: Sequence[str], variables: Mapping[str, str], parts: Sequence[Service]) -> None:

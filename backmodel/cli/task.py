@@ -14,7 +14,16 @@ from backmodel.config import BUILT_IN_MODELS
 from backmodel.errors import DataError, SettingsError
 from backmodel.phrases import counted, listed, printable
 from backmodel.records import Label
-from backmodel.tasks.records import Address, Changes, Edit, Edited, Kind, Revision, TagMove, Terms
+from backmodel.tasks.records import (
+    Address,
+    Changes,
+    Edit,
+    Edited,
+    EditTerms,
+    Kind,
+    Revision,
+    TagMove,
+)
 
 if TYPE_CHECKING:
     from backmodel.tasks.store import TaskStore
@@ -73,7 +82,7 @@ def import_(
     for warning in given.warnings:
         typer.echo(f"Warning: {warning}", err=True)
     edit = given.as_edit((kind or "examples") if replace else None, teacher)
-    edited = _store(tasks_uri, home).edit(name, edit, Terms(note), create=True)
+    edited = _store(tasks_uri, home).edit(name, edit, EditTerms(note), create=True)
     _show(edited, as_json)
     changes = edited.changes
     if (changes.removed or changes.removed_tests or changes.removed_unlabelled) and not as_json:
@@ -134,7 +143,7 @@ def set_(
     """Give a task its own model, and defaults for the options. With no KEY=VALUE, show them."""
     store = _store(tasks_uri, home)
     if pairs:
-        _show(store.edit(name, Edit(settings=dict(map(_setting, pairs))), Terms(note)), as_json)
+        _show(store.edit(name, Edit(settings=dict(map(_setting, pairs))), EditTerms(note)), as_json)
         return
     settings = store.read(Address.of(name), unlabelled=False).settings
     lines = [f"{key}={json.dumps(it, ensure_ascii=False)}" for key, it in settings.items()]
@@ -155,7 +164,7 @@ def tag(
     store, address = _store(tasks_uri, home), Address.of(name)
     head = store.head(address.name)
     revision = head.resolve(tag if remove else address.revision)
-    edited = store.edit(head.name, Edit(tags={tag: None if remove else revision}), Terms(note))
+    edited = store.edit(head.name, Edit(tags={tag: None if remove else revision}), EditTerms(note))
     if as_json:
         _show(edited, as_json)
         return
@@ -243,7 +252,7 @@ def rollback(
 ) -> None:
     """Make a new revision with the content of an earlier one."""
     number_or_tag = int(revision) if revision.isdecimal() else revision
-    _show(_store(tasks_uri, home).roll_back(name, number_or_tag, Terms(note)), as_json)
+    _show(_store(tasks_uri, home).roll_back(name, number_or_tag, EditTerms(note)), as_json)
 
 
 @task.command()

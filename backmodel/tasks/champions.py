@@ -16,13 +16,13 @@ def task_of(name: str) -> str | None:
 
 def follow(task: str, uri: str | None, home: str | Path | None) -> str | None:
     """Make the task answer with its champion. Returns a warning if it was given another model."""
-    from backmodel.tasks.records import Address, Edit, Terms
+    from backmodel.tasks.records import Address, Edit, EditTerms
     from backmodel.tasks.store import TaskStore
 
     store, address = TaskStore(uri, home), f"models:/{name_of(task)}@champion"
     own = store.read(Address(task), unlabelled=False).settings.get("model")
     if own is None:
-        store.edit(task, Edit(settings={"model": address}), Terms("Answer with its champion"))
+        store.edit(task, Edit(settings={"model": address}), EditTerms("Answer with its champion"))
     elif own != address:
         return (
             f"The task {task} still answers with {own}, which it was set to. To change that: "

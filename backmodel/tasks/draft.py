@@ -15,7 +15,7 @@ from backmodel.tasks import settings
 from backmodel.tasks.database import chunks, insert
 from backmodel.tasks.errors import ConflictError
 from backmodel.tasks.reading import labels_at, settings_at
-from backmodel.tasks.records import KINDS, Changes, Edit, Head, Kind
+from backmodel.tasks.records import KINDS, Changes, Edit, Kind, TaskHead
 from backmodel.tasks.roles import UNLABELLED, Role, Roles, check_length
 from backmodel.tasks.schema import examples, labels
 
@@ -23,7 +23,7 @@ from backmodel.tasks.schema import examples, labels
 class Draft:
     """It reads only the texts that it touches, and `finish` writes what has changed in the end."""
 
-    def __init__(self, db: sa.Connection, head: Head) -> None:
+    def __init__(self, db: sa.Connection, head: TaskHead) -> None:
         self._db, self._head, self._task = db, head, head.id
         self._before = labels_at(db, head.id, head.revision)
         self._labels = dict(self._before)
@@ -97,7 +97,7 @@ class Draft:
                 "made. Read the task again, and then edit it."
             )
 
-    def finish(self) -> tuple[Changes, Head]:
+    def finish(self) -> tuple[Changes, TaskHead]:
         """Gives what has changed, and the task as it then is: at the same revision, if nothing."""
         before, after, number = self._before, self._labels, self._head.revision + 1
         changed = _differing(before, after)

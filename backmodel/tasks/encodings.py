@@ -8,7 +8,7 @@ import sqlalchemy as sa
 from backmodel.records import Text
 from backmodel.tasks.database import Database, chunks, insert
 from backmodel.tasks.errors import StoreError
-from backmodel.tasks.records import Head, digest
+from backmodel.tasks.records import TaskHead, digest
 from backmodel.tasks.schema import encoders, encodings
 from backmodel.tasks.store import find
 
@@ -20,7 +20,7 @@ MAX_ENCODERS = 3  # for each task: a champion, the one before it, and one on tri
 class StoredEncodings:
     """Those by one `encoder`. This is only a cache, so it gives up at the store's first fault."""
 
-    def __init__(self, database: Database, head: Head, encoder: str) -> None:
+    def __init__(self, database: Database, head: TaskHead, encoder: str) -> None:
         self._database, self._head, self._name = database, head, encoder
         self._its = (encoders.c.task == head.id) & (encoders.c.name == encoder)
         self._has_failed = False

@@ -9,7 +9,7 @@ import sqlalchemy as sa
 from backmodel.errors import InputError
 from backmodel.phrases import plain, tidy
 from backmodel.tasks.database import chunks
-from backmodel.tasks.records import Changes, Head, from_json
+from backmodel.tasks.records import Changes, TaskHead, from_json
 from backmodel.tasks.schema import encoders, encodings, labels, revisions, tag_moves, texts, unsure
 
 MARK = "[erased]"
@@ -24,7 +24,7 @@ class Erasure:
     """
 
     def __init__(
-        self, db: sa.Connection, head: Head, words: Sequence[str], *, containing: bool
+        self, db: sa.Connection, head: TaskHead, words: Sequence[str], *, containing: bool
     ) -> None:
         self._db, self._task, self._containing = db, head.id, containing
         self._words, self._wanted = words, {_plain(each) for each in words}

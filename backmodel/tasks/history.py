@@ -10,14 +10,27 @@ import sqlalchemy as sa
 from backmodel import limits
 from backmodel.errors import InputError
 from backmodel.phrases import tidy
-from backmodel.tasks.records import KINDS, Changes, Head, Revision, TagMove, Terms, digest, is_name
+from backmodel.tasks.records import (
+    KINDS,
+    Changes,
+    EditTerms,
+    Revision,
+    TagMove,
+    TaskHead,
+    digest,
+    is_name,
+)
 from backmodel.tasks.schema import revisions, tag_moves, tasks
 
 _ALL = 2**31
 
 
 def record(
-    db: sa.Connection, head: Head, settings: Mapping[str, Any], changes: Changes, terms: Terms
+    db: sa.Connection,
+    head: TaskHead,
+    settings: Mapping[str, Any],
+    changes: Changes,
+    terms: EditTerms,
 ) -> None:
     """Make `head` the task's newest revision."""
     sizes = {key: getattr(head, key) for key in ("revision", "labels", *KINDS)}
@@ -28,7 +41,7 @@ def record(
 
 
 def move_tags(
-    db: sa.Connection, head: Head, wanted: Mapping[str, int | None], terms: Terms
+    db: sa.Connection, head: TaskHead, wanted: Mapping[str, int | None], terms: EditTerms
 ) -> dict[str, int | None]:
     """Gives those that were not there already."""
     for tag, revision in wanted.items():
@@ -51,7 +64,7 @@ def move_tags(
     return moved
 
 
-def made_by(db: sa.Connection, head: Head, request: str | None) -> int | None:
+def made_by(db: sa.Connection, head: TaskHead, request: str | None) -> int | None:
     """The revision that holds an edit, if that was made before."""
     if request is None:
         return None
@@ -63,7 +76,9 @@ def made_by(db: sa.Connection, head: Head, request: str | None) -> int | None:
     return head.revision if db.execute(move).first() else None
 
 
-def revisions_of(db: sa.Connection, head: Head, offset: int, limit: int | None) -> list[Revision]:
+def revisions_of(
+    db: sa.Connection, head: TaskHead, offset: int, limit: int | None
+) -> list[Revision]:
     query = revisions.select().where(revisions.c.task == head.id)
     query = query.order_by(revisions.c.revision.desc()).offset(offset).limit(limit or _ALL)
     return [
@@ -82,13 +97,13 @@ def revisions_of(db: sa.Connection, head: Head, offset: int, limit: int | None) 
     ]
 
 
-def moves_of(db: sa.Connection, head: Head, offset: int, limit: int | None) -> list[TagMove]:
+def moves_of(db: sa.Connection, head: TaskHead, offset: int, limit: int | None) -> list[TagMove]:
     query = tag_moves.select().where(tag_moves.c.task == head.id)
     rows = db.execute(query.order_by(tag_moves.c.id.desc()).offset(offset).limit(limit or _ALL))
     return [TagMove(it.tag, it.revision, it.time.replace(tzinfo=UTC), it.note) for it in rows]
 
 
-def _entry(head: Head, terms: Terms) -> dict[str, Any]:
+def _entry(head: TaskHead, terms: EditTerms) -> dict[str, Any]:
     return {
         "task": head.id,
         "time": datetime.now(UTC).replace(tzinfo=None),

@@ -7,7 +7,7 @@ import sqlalchemy as sa
 
 from backmodel.records import NO_LABEL, Example, Label, Text
 from backmodel.tasks.database import chunks
-from backmodel.tasks.records import KINDS, Content, Head, Kind, from_json, identity
+from backmodel.tasks.records import KINDS, Content, Kind, TaskHead, from_json, identity
 from backmodel.tasks.schema import NO_KEY, examples, held, labels, revisions, texts
 
 
@@ -22,7 +22,7 @@ def settings_at(db: sa.Connection, task: int, revision: int) -> dict[str, Any]:
 
 
 def content_at(
-    db: sa.Connection, head: Head, revision: int, unlabelled: Mapping[int, Text]
+    db: sa.Connection, head: TaskHead, revision: int, unlabelled: Mapping[int, Text]
 ) -> Content:
     by_key = labels_at(db, head.id, revision)
     names = {key: label.name for key, label in by_key.items()}
@@ -55,7 +55,7 @@ def content_at(
 
 
 def unlabelled_at(
-    db: sa.Connection, head: Head, revision: int, earlier: Content | None
+    db: sa.Connection, head: TaskHead, revision: int, earlier: Content | None
 ) -> dict[int, Text]:
     found: dict[int, Text] = {}
     since = 0
@@ -71,7 +71,7 @@ def unlabelled_at(
     return dict(sorted((found | new).items())) if new else found
 
 
-def recounted(db: sa.Connection, head: Head) -> Head:
+def recounted(db: sa.Connection, head: TaskHead) -> TaskHead:
     count = sa.select(sa.func.count(examples.c.text.distinct()))
     sizes: dict[str, Any] = {
         kind: db.scalar(count.where(_rows(head, head.revision, kind))) for kind in KINDS
@@ -91,5 +91,5 @@ def text_ids(db: sa.Connection, task: int, given: Sequence[Text]) -> dict[Text, 
     return {text: found[digest] for text, digest in digests.items() if digest in found}
 
 
-def _rows(head: Head, revision: int, kind: Kind) -> sa.ColumnElement[bool]:
+def _rows(head: TaskHead, revision: int, kind: Kind) -> sa.ColumnElement[bool]:
     return held(examples, head.id, revision) & (examples.c.kind == kind)

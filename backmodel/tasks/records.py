@@ -40,7 +40,7 @@ class Address(NamedTuple):
         return cls(name, revision if at else None)
 
 
-class Head(NamedTuple):
+class TaskHead(NamedTuple):
     """A task as it is now.
 
     What was read from it stays true for as long as its `epoch` is the same. Erasing a text starts a
@@ -88,7 +88,7 @@ class Content:
         unlabelled_by_id: From these, the next revision's are read as a difference.
     """
 
-    head: Head
+    head: TaskHead
     revision: int
     labels: Sequence[Label]
     examples: Sequence[Example]
@@ -169,7 +169,7 @@ class Edit:
         return sorted(taken & self.given_names())
 
 
-class Terms(NamedTuple):
+class EditTerms(NamedTuple):
     """What goes with an edit.
 
     Attributes:

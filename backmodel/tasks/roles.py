@@ -10,7 +10,7 @@ from backmodel import limits
 from backmodel.records import Label, Text
 from backmodel.tasks.database import chunks, insert
 from backmodel.tasks.reading import text_ids
-from backmodel.tasks.records import Changes, Head, Kind, from_json, identity, to_json
+from backmodel.tasks.records import Changes, Kind, TaskHead, from_json, identity, to_json
 from backmodel.tasks.schema import NO_KEY, examples, held, texts, unsure
 
 
@@ -35,7 +35,7 @@ class Roles:
         now: As the edit has left them so far. Nothing is changed before `write`.
     """
 
-    def __init__(self, db: sa.Connection, head: Head) -> None:
+    def __init__(self, db: sa.Connection, head: TaskHead) -> None:
         self._db, self._head = db, head
         self.before: dict[int, Role | None] = {}
         self.now: dict[int, Role | None] = {}

@@ -23,16 +23,16 @@ from backmodel.tasks.records import (
     Content,
     Edit,
     Edited,
-    Head,
+    EditTerms,
     Remains,
     Revision,
     TagMove,
-    Terms,
+    TaskHead,
     is_name,
 )
 from backmodel.tasks.schema import examples, tasks
 
-_NO_TERMS = Terms()
+_NO_TERMS = EditTerms()
 
 
 class TaskStore:
@@ -41,15 +41,15 @@ class TaskStore:
     def __init__(self, uri: str | None = None, home: str | Path | None = None) -> None:
         self.database = Database(locate(uri, home))
 
-    def heads(self) -> list[Head]:
+    def heads(self) -> list[TaskHead]:
         if self.database.is_blank:
             return []
         with self.database.reading() as db:
             return sorted(
-                (Head(*row) for row in db.execute(tasks.select())), key=lambda it: it.name
+                (TaskHead(*row) for row in db.execute(tasks.select())), key=lambda it: it.name
             )
 
-    def head(self, name: str) -> Head:
+    def head(self, name: str) -> TaskHead:
         self._require_any(name)
         with self.database.reading() as db:
             return _require(db, name)
@@ -82,7 +82,7 @@ class TaskStore:
             return history.moves_of(db, _require(db, name), offset, limit)
 
     def edit(
-        self, name: str, edit: Edit, terms: Terms = _NO_TERMS, *, create: bool = False
+        self, name: str, edit: Edit, terms: EditTerms = _NO_TERMS, *, create: bool = False
     ) -> Edited:
         if terms.if_revision is None and terms.request is None and (reused := edit.reused_names()):
             raise InputError(
@@ -98,16 +98,16 @@ class TaskStore:
         name: str,
         new_examples: Sequence[Example],
         new_labels: Sequence[Label] = (),
-        terms: Terms = _NO_TERMS,
+        terms: EditTerms = _NO_TERMS,
     ) -> Edited:
         """Make a task, or replace its labels and people's examples. Its history is kept."""
         return self.edit(name, Edit.replacing(new_examples, new_labels), terms, create=True)
 
-    def roll_back(self, name: str, revision: int | str, terms: Terms = _NO_TERMS) -> Edited:
+    def roll_back(self, name: str, revision: int | str, terms: EditTerms = _NO_TERMS) -> Edited:
         """Make a new revision with that one's content. Tags stay where they are."""
         return self._revise(name, revision, terms)
 
-    def copy(self, name: str, to: "TaskStore", new_name: str) -> Head:
+    def copy(self, name: str, to: "TaskStore", new_name: str) -> TaskHead:
         """Make a task in a store, which may be this one, with all that `name` has and has had."""
         self._require_any(name)
         with self.database.reading() as db:
@@ -167,7 +167,7 @@ class TaskStore:
             raise _no_task(name)
 
     def _revise(
-        self, name: str, change: Edit | int | str, terms: Terms, *, create: bool = False
+        self, name: str, change: Edit | int | str, terms: EditTerms, *, create: bool = False
     ) -> Edited:
         """`change` is an edit, or the revision to go back to."""
         if len(terms.note or "") > limits.MAX_NOTE:
@@ -198,7 +198,7 @@ class TaskStore:
                 db.rollback()
             return Edited(name, (head if terms.dry_run else after).revision, changes)
 
-    def _create(self, db: sa.Connection, name: str) -> Head:
+    def _create(self, db: sa.Connection, name: str) -> TaskHead:
         if not is_name(name):
             raise InputError(
                 "name",
@@ -217,14 +217,14 @@ class TaskStore:
         return _require(db, name)
 
 
-def find(db: sa.Connection, name: str) -> Head | None:
+def find(db: sa.Connection, name: str) -> TaskHead | None:
     if not is_name(name):
         return None
     row = db.execute(tasks.select().where(tasks.c.name == name)).first()
-    return Head(*row) if row else None
+    return TaskHead(*row) if row else None
 
 
-def _require(db: sa.Connection, name: str) -> Head:
+def _require(db: sa.Connection, name: str) -> TaskHead:
     if not (head := find(db, name)):
         raise _no_task(name)
     return head
@@ -237,7 +237,7 @@ def _no_task(name: str) -> NoSuchTaskError:
     )
 
 
-def _require_revision(head: Head, expected: int | None) -> None:
+def _require_revision(head: TaskHead, expected: int | None) -> None:
     if expected in (None, head.revision):
         return
     if not head.revision:
@@ -251,7 +251,7 @@ def _require_revision(head: Head, expected: int | None) -> None:
     raise ConflictError(f"Task {head.name!r} {problem}")
 
 
-def _require_tags(head: Head, edit: Edit, seen: Mapping[str, int] | None) -> None:
+def _require_tags(head: TaskHead, edit: Edit, seen: Mapping[str, int] | None) -> None:
     for tag, wanted in edit.tags.items():
         if seen is not None and head.tags.get(tag) not in (seen.get(tag), wanted):
             raise ConflictError(
@@ -260,7 +260,7 @@ def _require_tags(head: Head, edit: Edit, seen: Mapping[str, int] | None) -> Non
             )
 
 
-def _require_room(db: sa.Connection, before: Head, after: Head, changes: Changes) -> None:
+def _require_room(db: sa.Connection, before: TaskHead, after: TaskHead, changes: Changes) -> None:
     """A task that is over a limit which has since been lowered can still be made smaller."""
     sizes = [
         (limit, getattr(after, size))

@@ -6,12 +6,12 @@ import sqlalchemy as sa
 
 from backmodel.records import Text
 from backmodel.tasks.database import Database, chunks, insert
-from backmodel.tasks.records import Head, from_json, identity, to_json
+from backmodel.tasks.records import TaskHead, from_json, identity, to_json
 from backmodel.tasks.schema import examples, texts, unsure
 from backmodel.tasks.store import find
 
 
-def keep(database: Database, head: Head, given: Sequence[Text], most: int) -> None:
+def keep(database: Database, head: TaskHead, given: Sequence[Text], most: int) -> None:
     """Add `given`, and leave the task its newest `most`. A text that comes again is new again."""
     new = {identity(text): text for text in given[-most:]}
     its = unsure.c.task == head.id
@@ -28,7 +28,7 @@ def keep(database: Database, head: Head, given: Sequence[Text], most: int) -> No
             db.execute(unsure.delete().where(its, unsure.c.id <= first_to_go))
 
 
-def kept(database: Database, head: Head, most: int) -> list[Text]:
+def kept(database: Database, head: TaskHead, most: int) -> list[Text]:
     """Those that are not examples or tests now, the newest first."""
     same = (texts.c.task == head.id) & (texts.c.digest == unsure.c.digest)
     is_held = (examples.c.text == texts.c.id) & examples.c.removed.is_(None)

@@ -25,7 +25,7 @@ from backmodel.review.review import choose
 from backmodel.tasks import answers
 from backmodel.tasks.answers import Answer
 from backmodel.tasks.errors import ConflictError
-from backmodel.tasks.records import Address, Content, Edit, Terms
+from backmodel.tasks.records import Address, Content, Edit, EditTerms
 from backmodel.tasks.store import TaskStore
 from backmodel.teachers.teacher import Question, Reply, Teacher, TeacherError
 
@@ -222,7 +222,7 @@ class Teaching:
                 return
             # An edit since the reading may have erased one of the texts, or renamed a label.
             with suppress(ConflictError):
-                terms = Terms(if_revision=self.content.revision)
+                terms = EditTerms(if_revision=self.content.revision)
                 self._store.edit(self._address.name, Edit(add=new, teacher=self._name), terms)
 
     def _measure(self, task: PreparedTask) -> bool:

@@ -13,7 +13,7 @@ from backmodel.data.sources import read_source
 from backmodel.errors import SettingsError
 from backmodel.phrases import listed
 from backmodel.tasks.errors import StoreError
-from backmodel.tasks.records import Head
+from backmodel.tasks.records import TaskHead
 from backmodel.tasks.store import TaskStore
 from serving.config import ServerConfig
 from serving.log import logger
@@ -108,7 +108,7 @@ def require_distinct_names(config: ServerConfig) -> None:
                 raise SettingsError(problem)
 
 
-def name_clash(config: ServerConfig, stored: Iterable[Head]) -> str | None:
+def name_clash(config: ServerConfig, stored: Iterable[TaskHead]) -> str | None:
     """What is wrong, if a task from a file has the name of a stored one."""
     if names := [head.name for head in stored if head.name in config.tasks]:
         return (

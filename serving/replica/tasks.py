@@ -14,7 +14,7 @@ from backmodel.data.label_set import LabelSet
 from backmodel.errors import InputError
 from backmodel.tasks.encodings import StoredEncodings
 from backmodel.tasks.errors import StoreError
-from backmodel.tasks.records import Address, Content, Head
+from backmodel.tasks.records import Address, Content, TaskHead
 from backmodel.tasks.settings import defaults
 from backmodel.tasks.store import TaskStore
 from serving.config import ServerConfig
@@ -49,7 +49,7 @@ class NamedTask:
     def stored(self) -> Content | None:
         return self.content.stored
 
-    def is_for(self, address: Address, head: Head) -> bool:
+    def is_for(self, address: Address, head: TaskHead) -> bool:
         """Whether it can answer a reader who saw `head`. A later edit does no harm."""
         if not self.stored or self.stored.head.epoch != head.epoch:
             return False
@@ -125,7 +125,7 @@ class TaskCache:
         self._files[name].adopt(label_set)
         self._hold({it: None for it, _ in self._snapshot() if it.address.name == name} | prepared)
 
-    async def _head(self, name: str) -> Head:
+    async def _head(self, name: str) -> TaskHead:
         """Only while an earlier question is overdue does a request fail without asking."""
         if not self._heads.is_busy_for(PATIENCE_SECONDS):
             with suppress(TimeoutError):
@@ -133,11 +133,11 @@ class TaskCache:
                     return await self._heads(name)
         raise StoreError("The task store does not answer. Try again soon.")
 
-    def _look_up(self, names: list[str]) -> list[Head]:
+    def _look_up(self, names: list[str]) -> list[TaskHead]:
         heads = {name: self._store.head(name) for name in set(names)}
         return [heads[name] for name in names]
 
-    async def _at_least(self, key: Key, head: Head) -> NamedTask:
+    async def _at_least(self, key: Key, head: TaskHead) -> NamedTask:
         head.resolve(key.address.revision)  # Raises if there is no such revision or tag.
         if (named := self._use(key)) and named.is_for(key.address, head):
             return named

@@ -9,7 +9,7 @@ from concurrent.futures import ThreadPoolExecutor
 from backmodel.records import Text
 from backmodel.tasks import unsure
 from backmodel.tasks.errors import StoreError
-from backmodel.tasks.records import Head
+from backmodel.tasks.records import TaskHead
 from backmodel.tasks.store import TaskStore
 from serving.log import logger
 
@@ -19,11 +19,11 @@ class Keeper:
 
     def __init__(self, store: TaskStore, most: int) -> None:
         self._database, self._most = store.database, most
-        self._waiting: dict[str, tuple[Head, deque[Text]]] = {}
+        self._waiting: dict[str, tuple[TaskHead, deque[Text]]] = {}
         self._lock = threading.Lock()
         self._thread = ThreadPoolExecutor(1)
 
-    def keep(self, head: Head, texts: Sequence[Text]) -> None:
+    def keep(self, head: TaskHead, texts: Sequence[Text]) -> None:
         if not (self._most and texts):
             return
         with self._lock:
@@ -31,7 +31,7 @@ class Keeper:
                 self._thread.submit(self._write)
             self._waiting.setdefault(head.epoch, (head, deque(maxlen=self._most)))[1].extend(texts)
 
-    async def kept(self, head: Head, most: int) -> list[Text]:
+    async def kept(self, head: TaskHead, most: int) -> list[Text]:
         """The newest first, with those that were still waiting."""
         return await asyncio.wrap_future(
             self._thread.submit(unsure.kept, self._database, head, most)

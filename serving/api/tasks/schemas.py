@@ -9,7 +9,7 @@ from pydantic import BaseModel, Field
 from backmodel.inputs import as_labels, as_name, as_texts
 from backmodel.phrases import tidy
 from backmodel.records import NO_LABEL, Example, Span
-from backmodel.tasks.records import Changes, Edit, Revision, TagMove, Terms
+from backmodel.tasks.records import Changes, Edit, EditTerms, Revision, TagMove
 from serving.api.schemas import (
     UNLESS_NULL,
     Items,
@@ -43,11 +43,11 @@ class Change(Shape):
     )
     note: NonEmpty | None = Field(None, description="Why, for the history")
 
-    def terms(self, idempotency_key: str | None) -> Terms:
+    def terms(self, idempotency_key: str | None) -> EditTerms:
         """The same key with another body is another request."""
         body = self.model_dump_json(exclude_unset=True)
         request = f"{idempotency_key} {body}" if idempotency_key else None
-        return Terms(self.note, self.if_revision, request, self.seen_revision)
+        return EditTerms(self.note, self.if_revision, request, self.seen_revision)
 
 
 class PutRequest(Change):
@@ -97,12 +97,12 @@ class EditRequest(Change):
     )
     dry_run: bool = Field(False, description="Give the `changes`, and do not make them")
 
-    def terms(self, idempotency_key: str | None) -> Terms:
+    def terms(self, idempotency_key: str | None) -> EditTerms:
         terms = super().terms(idempotency_key)
         return terms._replace(seen_tags=self.seen_tags, dry_run=self.dry_run)
 
     def as_edit(self) -> Edit:
-        parts = {key: it for key, it in self if key not in Terms._fields}
+        parts = {key: it for key, it in self if key not in EditTerms._fields}
         for key in ("remove", "remove_tests", "remove_unlabelled", "add_unlabelled"):
             parts[key] = as_texts(plain(parts[key]), key)
         for key in ("add", "add_tests"):

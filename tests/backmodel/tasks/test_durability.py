@@ -18,7 +18,7 @@ from backmodel.records import Example, Label, Text
 from backmodel.tasks import answers, schema, unsure
 from backmodel.tasks.encodings import MAX_ENCODERS, StoredEncodings
 from backmodel.tasks.errors import ConflictError, StoreError
-from backmodel.tasks.records import Address, Edit, Terms
+from backmodel.tasks.records import Address, Edit, EditTerms
 from backmodel.tasks.store import TaskStore
 from tests.backmodel.tasks.conftest import rows, seen
 
@@ -68,7 +68,7 @@ def test_writers_that_start_at_once_and_are_killed_lose_no_acknowledged_edit(uri
 def test_of_writers_that_saw_the_same_revision_one_wins(store):
     def write(number):
         try:
-            return store.edit("t", Edit(add=rows(late=f"label{number}")), Terms(if_revision=1))
+            return store.edit("t", Edit(add=rows(late=f"label{number}")), EditTerms(if_revision=1))
         except ConflictError:
             return None
 
@@ -141,7 +141,7 @@ def test_a_store_of_format_1_opens_whole(tmp_path):
     ]
     assert [it.note for it in store.history("t")] == [None, None, "Merged", None, "The start"]
     assert unsure.kept(store.database, store.head("t"), 5) == [Text("hello")]
-    assert store.edit("t", Edit(), Terms(request="a key")).revision == 3
+    assert store.edit("t", Edit(), EditTerms(request="a key")).revision == 3
     assert store.edit("t", Edit(add=rows(late="billing"))).changes.corrected == 1
 
 

@@ -9,7 +9,7 @@ from backmodel.errors import InputError
 from backmodel.limits import LimitError
 from backmodel.records import Example, Label, Text
 from backmodel.tasks.errors import ConflictError, NoSuchTaskError
-from backmodel.tasks.records import Address, Changes, Edit, Terms
+from backmodel.tasks.records import Address, Changes, Edit, EditTerms
 from tests.backmodel.tasks.conftest import rows, seen
 
 FIRST = {"late": "shipping", "lost": "shipping", "twice": "billing"}, ["billing", "shipping"]
@@ -17,7 +17,7 @@ FIRST = {"late": "shipping", "lost": "shipping", "twice": "billing"}, ["billing"
 
 def test_adding_a_text_that_is_there_corrects_it(store):
     edit = Edit(add=rows(late="billing refund", hello="greeting"), remove=[Text("lost")])
-    name, revision, changes = store.edit("t", edit, Terms(note="Monday"))
+    name, revision, changes = store.edit("t", edit, EditTerms(note="Monday"))
     assert (name, revision) == ("t", 2)
     moves = {"left_labels": ["shipping"], "joined_labels": ["billing", "refund"]}
     assert changes == Changes(1, 1, 1, added_labels=["greeting", "refund"], **moves)
@@ -63,8 +63,8 @@ def test_an_edit_that_is_sent_twice_is_made_once(store, edit):
 def test_an_edit_that_is_not_safe_to_repeat_needs_a_revision_or_a_key(store, edit):
     with pytest.raises(InputError, match=r"'billing'.*`if_revision`.*Idempotency-Key"):
         store.edit("t", edit)
-    assert [store.edit("t", edit, Terms(request="key")).revision for _ in range(2)] == [2, 2]
-    assert store.edit("t", edit, Terms(if_revision=2)).revision == 3
+    assert [store.edit("t", edit, EditTerms(request="key")).revision for _ in range(2)] == [2, 2]
+    assert store.edit("t", edit, EditTerms(if_revision=2)).revision == 3
 
 
 def test_any_other_edit_leaves_the_same_task_if_it_is_repeated(store):
@@ -87,7 +87,7 @@ def test_any_other_edit_leaves_the_same_task_if_it_is_repeated(store):
 
 
 def test_a_retry_is_known_by_its_request_whatever_came_between(store):
-    first, terms = Edit(add=rows(late="billing")), Terms(if_revision=1, request="abc")
+    first, terms = Edit(add=rows(late="billing")), EditTerms(if_revision=1, request="abc")
     store.edit("t", first, terms)
     store.edit("t", Edit(add=rows(late="refund")))
     assert store.edit("t", first, terms).revision == 2
@@ -95,13 +95,13 @@ def test_a_retry_is_known_by_its_request_whatever_came_between(store):
 
 
 def test_a_stale_revision_is_refused_and_changes_nothing(store):
-    store.edit("t", Edit(remove=[Text("late")]), Terms(if_revision=1))
+    store.edit("t", Edit(remove=[Text("late")]), EditTerms(if_revision=1))
     with pytest.raises(ConflictError, match="at revision 2, not 1"):
-        store.edit("t", Edit(remove=[Text("lost")]), Terms(if_revision=1))
+        store.edit("t", Edit(remove=[Text("lost")]), EditTerms(if_revision=1))
     with pytest.raises(ConflictError, match="exists"):
-        store.put("t", [], terms=Terms(if_revision=0))
+        store.put("t", [], terms=EditTerms(if_revision=0))
     with pytest.raises(ConflictError, match="does not exist"):
-        store.put("new", [], terms=Terms(if_revision=1))
+        store.put("new", [], terms=EditTerms(if_revision=1))
     assert [(it.name, it.revision, it.examples) for it in store.heads()] == [("t", 2, 2)]
 
 
@@ -144,7 +144,7 @@ def test_the_history_tells_a_split_a_merge_and_its_undoing_from_a_renaming(store
 def test_a_dry_run_gives_the_changes_and_leaves_no_trace(store):
     edit = Edit(add=rows(late="billing", new="refund"), tags={"prod": 1})
     before = store.read(Address("t"))
-    rehearsed = store.edit("t", edit, Terms(dry_run=True))
+    rehearsed = store.edit("t", edit, EditTerms(dry_run=True))
     assert (rehearsed.revision, store.read(Address("t")), store.tag_moves("t")) == (1, before, [])
     assert store.edit("t", edit) == ("t", 2, rehearsed.changes)
 
@@ -152,9 +152,9 @@ def test_a_dry_run_gives_the_changes_and_leaves_no_trace(store):
 def test_a_tag_that_another_has_moved_stays_and_a_label_that_another_made_can_be_used(store):
     store.edit("t", Edit(labels=[{"name": "refund"}], tags={"prod": 2}))
     with pytest.raises(ConflictError, match="the tag 'prod'"):
-        store.edit("t", Edit(tags={"prod": 1}), Terms(seen_tags={}))
-    assert store.edit("t", Edit(tags={"prod": 1}), Terms(seen_tags={"prod": 2})).changes.tags
-    assert store.edit("t", Edit(add=rows(new="refund")), Terms(seen_revision=1)).revision == 3
+        store.edit("t", Edit(tags={"prod": 1}), EditTerms(seen_tags={}))
+    assert store.edit("t", Edit(tags={"prod": 1}), EditTerms(seen_tags={"prod": 2})).changes.tags
+    assert store.edit("t", Edit(add=rows(new="refund")), EditTerms(seen_revision=1)).revision == 3
 
 
 def test_replacing_keeps_the_history(store):
@@ -169,7 +169,7 @@ def test_any_words_are_kept_as_they_are(store):
     odd = ["'; DROP TABLE x; --", "nul \0 inside", " =1+1 ", "ไทย 👍", "100%_\\", "two\r\nlines"]
     given = [Example(Text(text), text.strip()) for text in odd]
     given.append(Example(Text("Ada met Bo", (0, 3), (8, 10)), "met"))
-    store.put("odd", given, terms=Terms(note="nul \0"))
+    store.put("odd", given, terms=EditTerms(note="nul \0"))
     assert store.read(Address("odd")).examples == given
     assert store.history("odd")[0].note == "nul \0"
     as_a_file_gives_them = [Text("=1+1"), Text("two\nlines")]
@@ -248,7 +248,7 @@ def test_every_revision_is_what_plain_dictionaries_would_hold(store, seed):
         labels = labels.difference(gone).union(*add.values())
         given = rows(**{text: " ".join(its) for text, its in add.items()})
         edit = Edit(rename, gone, (), list(map(Text, remove)), given)
-        edited = store.edit("t", edit, Terms(if_revision=max(past)))
+        edited = store.edit("t", edit, EditTerms(if_revision=max(past)))
         past[edited.revision] = examples, labels
 
     sizes = {it.revision: (it.examples, it.labels) for it in store.history("t")}

@@ -10,14 +10,16 @@ from backmodel.errors import BackmodelWarning
 from backmodel.records import Example, Label, Text
 from backmodel.tasks import unsure
 from backmodel.tasks.encodings import StoredEncodings
-from backmodel.tasks.records import Address, Changes, Edit, Terms
+from backmodel.tasks.records import Address, Changes, Edit, EditTerms
 from backmodel.tasks.store import TaskStore
 from tests.backmodel.tasks.conftest import rows, seen
 
 
 def test_erasing_leaves_a_text_in_no_revision_cache_or_note(store, uri):
     secret = "My card 4111 was declined"
-    store.edit("t", Edit(add=[Example(Text(secret), "billing")]), Terms(f"From '{secret.upper()}'"))
+    store.edit(
+        "t", Edit(add=[Example(Text(secret), "billing")]), EditTerms(f"From '{secret.upper()}'")
+    )
     store.edit("t", Edit(remove=[Text(secret)]))
     head = store.head("t")
     archive, cleaned = StoredEncodings(store.database, head, "model"), Text("card 4111")
@@ -56,7 +58,7 @@ def test_erasing_by_a_word(store):
 )
 def test_words_that_only_notes_and_labels_have(store, word, written, left):
     label = {"name": "billing", "description": written, "related": (written, "money")}
-    store.edit("t", Edit(labels=[label]), Terms(written))
+    store.edit("t", Edit(labels=[label]), EditTerms(written))
     before = store.head("t")
 
     assert store.erase("t", [word], containing=True) == ("t", 3, Changes(redacted=1))
@@ -68,7 +70,7 @@ def test_words_that_only_notes_and_labels_have(store, word, written, left):
 
 def test_a_whole_text_is_erased_where_it_is_quoted_and_not_inside_words(store):
     store.edit("t", Edit(labels=[{"name": "billing", "description": "Like 'late', or related"}]))
-    store.edit("t", Edit(add=rows(more="billing")), Terms("Jane Doe"))
+    store.edit("t", Edit(add=rows(more="billing")), EditTerms("Jane Doe"))
     assert store.erase("t", ["Jane"]).changes == Changes()
     assert store.erase("t", ["late", "jane doe"]).changes == Changes(erased=1, redacted=2)
     assert store.read(Address("t")).labels[0].description == "Like '[erased]', or related"
@@ -77,7 +79,7 @@ def test_a_whole_text_is_erased_where_it_is_quoted_and_not_inside_words(store):
 
 def test_a_labels_name_is_erased_once_it_is_out_of_use(store, uri):
     store.edit("t", Edit(add=rows(late="acme_eu", lost="acme_us")))
-    store.put("noted", [], terms=Terms("For ACME"))
+    store.put("noted", [], terms=EditTerms("For ACME"))
     store.put("quoting", rows(acmes="billing"))
     store.put("free", rows(late="billing"))
     remains = ["acme_eu", "acme_us"], ["noted", "quoting"]

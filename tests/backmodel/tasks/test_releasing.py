@@ -8,7 +8,7 @@ from backmodel.errors import InputError
 from backmodel.records import Text
 from backmodel.tasks import answers, unsure
 from backmodel.tasks.errors import ConflictError, NoSuchTaskError
-from backmodel.tasks.records import Address, Changes, Edit, Terms
+from backmodel.tasks.records import Address, Changes, Edit, EditTerms
 from backmodel.tasks.store import TaskStore
 from tests.backmodel.tasks.conftest import rows, seen
 
@@ -40,7 +40,7 @@ def test_settings_that_no_request_could_use_are_refused(store, settings, problem
 
 
 def test_a_tag_stays_while_the_task_is_edited_and_its_moves_are_kept(store):
-    publish = Edit(tags={"prod": 1}), Terms("First", request="key")
+    publish = Edit(tags={"prod": 1}), EditTerms("First", request="key")
     assert store.edit("t", *publish) == ("t", 1, Changes(tags={"prod": 1}))
     store.edit("t", Edit(remove_labels=["shipping"]))
     assert seen(store, "prod") == seen(store, 1)
@@ -64,7 +64,7 @@ def test_a_bad_tag_undoes_its_whole_edit(store, tags):
 
 def test_a_copy_has_all_that_the_task_has_had(store, tmp_path):
     more = Edit(add_tests=rows(joke=""), add_unlabelled=[Text("a"), Text("b")], tags={"prod": 1})
-    store.edit("t", replace(more, settings={"clean": True}), Terms("More"))
+    store.edit("t", replace(more, settings={"clean": True}), EditTerms("More"))
     store.edit("t", Edit(add=rows(a="billing"), teacher="x", remove=[Text("late")]))
     answer = answers.Answer(Text("b"), {"billing"}, None, True)
     answers.keep(store.database, store.read(Address("t")), "x", [answer])
@@ -106,16 +106,18 @@ def described(words):
 def test_an_edit_that_meets_anothers_change_says_so_and_changes_nothing(
     store, first, second, subject
 ):
-    store.edit("t", first, Terms(seen_revision=1))
+    store.edit("t", first, EditTerms(seen_revision=1))
     before = store.read(Address("t"))
     with pytest.raises(ConflictError, match=f"{subject} since revision 1"):
-        store.edit("t", second, Terms(seen_revision=1))
+        store.edit("t", second, EditTerms(seen_revision=1))
     assert store.read(Address("t")) == before
-    store.edit("t", second, Terms(seen_revision=2))
+    store.edit("t", second, EditTerms(seen_revision=2))
 
 
 def test_edits_to_different_things_do_not_meet(store):
     edits = [described("Bills"), Edit(add=rows(late="billing")), Edit(add=rows(new="billing"))]
     edits += [Edit(rename={"shipping": "post"}), Edit(remove=[Text("lost")])]
     edits += [Edit(settings={"top_k": 1}), Edit(settings={"clean": True})]
-    assert [store.edit("t", it, Terms(seen_revision=1)).revision for it in edits] == [*range(2, 9)]
+    assert [store.edit("t", it, EditTerms(seen_revision=1)).revision for it in edits] == [
+        *range(2, 9)
+    ]

@@ -10,7 +10,7 @@ from backmodel.errors import InputError
 from backmodel.records import Example, Text
 from backmodel.tasks import answers
 from backmodel.tasks.answers import Answer
-from backmodel.tasks.records import KINDS, Address, Changes, Edit, Terms
+from backmodel.tasks.records import KINDS, Address, Changes, Edit, EditTerms
 from tests.backmodel.tasks.conftest import rows, seen
 
 NOW = Address("t")
@@ -82,7 +82,7 @@ def test_a_teachers_answers_follow_the_labels(store):
 
 def test_erasing_reaches_every_kind_the_answers_and_a_tags_note(store, uri):
     edit = Edit(add_tests=rows(acme1="", joke=""), add_unlabelled=texts("acme2 hi"), tags={"a": 1})
-    store.edit("t", edit, Terms("For acme"))
+    store.edit("t", edit, EditTerms("For acme"))
     store.edit("t", Edit(settings={"clean": True}))
     before, answer = store.read(NOW), Answer(Text("acme2"), ["billing"], [])
     answers.keep(store.database, before, "chat:x", [answer])
@@ -110,7 +110,7 @@ def test_unlabelled_texts_add_no_work_to_an_edit_or_to_reading_the_next_revision
     def work(word):
         earlier = store.read(NOW)
         steps.clear()
-        store.edit("t", Edit(add=rows(**{word: word})), Terms(seen_revision=earlier.revision))
+        store.edit("t", Edit(add=rows(**{word: word})), EditTerms(seen_revision=earlier.revision))
         store.edit("t", Edit(remove_labels=[word]))
         assert Text(word) not in store.read(NOW, earlier).unlabelled
         return len(steps)
