@@ -19,17 +19,20 @@ MAX_STEPS = 300  # of 16 pairs
 
 
 def fit_setfit(texts: Sequence[str], labels: Sequence[int | str], **changes: int) -> SetFitModel:
+    """It trains on a text's first window, as BACK does, and then reads as much as it can."""
     model = SetFitModel.from_pretrained(DEFAULT_ENCODER)
+    body = model.model_body
+    longest, body.max_seq_length = body.max_seq_length, Settings().max_tokens
     with tempfile.TemporaryDirectory() as scratch, redirect_stdout(sys.stderr):
         arguments = TrainingArguments(
             output_dir=scratch,
-            max_length=Settings().max_tokens,
             save_strategy="no",
             report_to="none",
             show_progress_bar=False,
             **{"num_iterations": ITERATIONS, **changes},
         )
         Trainer(model, arguments, Dataset.from_dict({"text": texts, "label": labels})).train()
+    body.max_seq_length = longest
     return model
 
 
