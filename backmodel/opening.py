@@ -76,6 +76,8 @@ class Opener:
             unlabelled=as_texts(given.unlabelled, "unlabelled"),
             taught=given.stored.taught if given.stored else (),
         )
+        if asked.get("precision") is not None:
+            task.score_for_precision(options)  # Raises if it is out of reach.
         task.defaults = defaults
         return classifier, task
 

@@ -16,7 +16,8 @@ from backmodel import Classifier, Task
 from backmodel.cli import run
 from backmodel.engine.arrays import unit
 from backmodel.records import Text
-from backmodel.tasks.records import Content, Edit
+from backmodel.tasks.edits import Edit
+from backmodel.tasks.records import Content
 from backmodel.tasks.store import TaskStore
 from backmodel.teachers.teacher import Question, Reply, Teacher
 from backmodel.teachers.teaching import Teaching

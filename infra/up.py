@@ -17,8 +17,9 @@ from backmodel.data.named import EXAMPLE
 from backmodel.registry import Registry
 from backmodel.tasks import champions
 from backmodel.tasks.database import URI_VARIABLE, locate
+from backmodel.tasks.edits import EditTerms
 from backmodel.tasks.errors import ConflictError
-from backmodel.tasks.records import PREFIX, EditTerms
+from backmodel.tasks.records import PREFIX
 from backmodel.tasks.store import TaskStore
 from infra.direct_port import direct_port_variables
 from infra.embedded import PRIVATE, mlflow_answers, mlflow_server, ray_head

@@ -9,7 +9,7 @@ from urllib.parse import quote
 from weakref import WeakKeyDictionary
 
 from backmodel.records import Prediction
-from backmodel.tasks.records import Changes
+from backmodel.tasks.changes import Changes
 from serving.log import log_failure
 from serving.messages import Answer, ModelId
 

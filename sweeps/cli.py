@@ -5,6 +5,7 @@ import shlex
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager, redirect_stdout
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -16,20 +17,14 @@ from backmodel.cli.options import (
     AddressOption,
     CleanOption,
     DeviceOption,
-    EncodingOption,
     HoldoutOption,
     HomeOption,
     JsonOption,
-    LabelColumnOption,
-    NoHeaderOption,
     ObjectiveOption,
     PreferOption,
     SetOption,
-    TagSeparatorOption,
-    TasksUriOption,
-    TextColumnOption,
     TrackingUriOption,
-    read_options,
+    reading_flags,
 )
 from backmodel.errors import SettingsError
 from backmodel.urls import without_secrets
@@ -38,6 +33,7 @@ from infra.experiment import EXPERIMENT, runs_page
 if TYPE_CHECKING:
     from rich.console import Console
 
+    from backmodel.data import ReadOptions
     from backmodel.data.io.location import Location
     from backmodel.registry import Registry
     from sweeps.runner.driver import SweepArgs
@@ -61,6 +57,7 @@ def _option(metavar: str, text: str) -> typer.models.OptionInfo:
     return option
 
 
+@reading_flags
 def sweep(
     data: Annotated[
         list[str] | None, _option("DATA", f"{DATA_HELP} Repeat it to merge. By default, example.")
@@ -96,11 +93,8 @@ def sweep(
         int | None, _option("N", "In a study, how often each model is trained.")
     ] = None,
     set_: SetOption = None,
-    text_column: TextColumnOption = None,
-    label_column: LabelColumnOption = None,
-    encoding: EncodingOption = None,
-    no_header: NoHeaderOption = False,
-    tag_separator: TagSeparatorOption = None,
+    *,
+    reading: "ReadOptions",
     clean: CleanOption = False,
     device: DeviceOption = "auto",
     gpus_per_trial: Annotated[
@@ -121,7 +115,6 @@ def sweep(
     address: AddressOption = None,
     storage: StorageOption = None,
     home: HomeOption = None,
-    tasks_uri: TasksUriOption = None,
     tracking_uri: TrackingUriOption = None,
     as_json: JsonOption = False,
 ) -> None:
@@ -155,16 +148,8 @@ def sweep(
     from sweeps.runner.driver import SweepArgs
 
     args = SweepArgs(
-        sources=tuple(pinned(source, tasks_uri, registry.home) for source in sources),
-        read_options=read_options(
-            text_column,
-            label_column,
-            encoding,
-            no_header,
-            tag_separator,
-            clean,
-            tasks_uri=tasks_uri,
-        ),
+        sources=tuple(pinned(source, reading.tasks_uri, registry.home) for source in sources),
+        read_options=replace(reading, clean=clean),
         run=run,
         storage=_storage(storage, registry),
         address=address,

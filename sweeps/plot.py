@@ -1,13 +1,17 @@
 """`backmodel plot`."""
 
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 
 from backmodel.cli import options
 
+if TYPE_CHECKING:
+    from backmodel.data import ReadOptions
 
+
+@options.reading_flags
 def plot(
     data: options.DataOption,
     models: Annotated[
@@ -21,13 +25,9 @@ def plot(
     ),
     split: Annotated[Literal["test", "val"], typer.Option(help="The episode's classes.")] = "test",
     seed: Annotated[int, typer.Option(min=0, help="It picks the episode.")] = 0,
-    text_columns: options.TextColumnOption = None,
-    label_column: options.LabelColumnOption = None,
-    encoding: options.EncodingOption = None,
-    no_header: options.NoHeaderOption = False,
-    tag_separator: options.TagSeparatorOption = None,
+    *,
+    reading: "ReadOptions",
     home: options.HomeOption = None,
-    tasks_uri: options.TasksUriOption = None,
     tracking_uri: options.TrackingUriOption = None,
 ) -> None:
     """Draw how models see one episode: t-SNE maps of its texts, and attention between words."""
@@ -36,13 +36,7 @@ def plot(
     from backmodel.data.io.writing import whole_file
     from backmodel.data.splits import split_classes
 
-    corpus = load_corpus(
-        data,
-        options.read_options(
-            text_columns, label_column, encoding, no_header, tag_separator, tasks_uri=tasks_uri
-        ),
-        home,
-    )
+    corpus = load_corpus(data, reading, home)
     opened = {
         name: open_model(name, home, tracking_uri)[0] for name in models or [options.CHAMPION]
     }

@@ -11,9 +11,11 @@ from backmodel.cli import options
 from backmodel.errors import SettingsError
 
 if TYPE_CHECKING:
+    from backmodel.data import ReadOptions
     from backmodel.data.label_set import LabelSet
 
 
+@options.reading_flags
 def check(
     data: Annotated[str, typer.Argument(metavar="DATA", help="The task's labelled examples.")],
     model: options.TaskModelOption = None,
@@ -43,13 +45,9 @@ def check(
     clean: options.TaskCleanOption = None,
     exact: options.ExactOption = False,
     device: options.DeviceOption = "auto",
-    text_columns: options.TextColumnOption = None,
-    label_column: options.LabelColumnOption = None,
-    encoding: options.EncodingOption = None,
-    no_header: options.NoHeaderOption = False,
-    tag_separator: options.TagSeparatorOption = None,
+    *,
+    reading: "ReadOptions",
     home: options.HomeOption = None,
-    tasks_uri: options.TasksUriOption = None,
     tracking_uri: options.TrackingUriOption = None,
     as_json: options.JsonOption = False,
 ) -> None:
@@ -60,15 +58,7 @@ def check(
         raise SettingsError(
             "--fail-if-worse needs another side. Give --against or --against-model."
         )
-    reading = options.read_options(
-        text_columns,
-        label_column,
-        encoding,
-        no_header,
-        tag_separator,
-        tasks_uri=tasks_uri,
-        none_label=none_label,
-    )
+    reading = replace(reading, none_label=none_label)
     given = other = read_classes(data, label, label_file, reading, home, tests, unlabelled)
     if (against or against_model) and not given.tests:
         raise SettingsError(
@@ -84,7 +74,7 @@ def check(
     from backmodel.evaluation.comparison import Side, compare
     from backmodel.opening import Opener
 
-    opener = Opener(home, tasks_uri, tracking_uri, exact=exact, device=device)
+    opener = Opener(home, reading.tasks_uri, tracking_uri, exact=exact, device=device)
 
     def opened(classes: "LabelSet", its_model: str | None) -> tuple[Side, dict[str, Any]]:
         classifier, task = opener.open(classes, its_model, {"use_names": names, "clean": clean})

@@ -3,6 +3,7 @@
 import sys
 from collections.abc import Sequence
 from contextlib import nullcontext
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, Literal
 
@@ -10,38 +11,34 @@ import typer
 
 from backmodel.cli.options import (
     DeviceOption,
-    EncodingOption,
     ExactOption,
     ExamplesEncodingOption,
     ExamplesOption,
     HomeOption,
     JsonOption,
-    LabelColumnOption,
     LabelFileOption,
     LabelOption,
-    NoHeaderOption,
     NoneLabelOption,
-    TagSeparatorOption,
     TaskModelOption,
-    TasksUriOption,
     TestsOption,
-    TextColumnOption,
     TrackingUriOption,
     UnlabelledOption,
     classification_flags,
     naming_flags,
-    read_options,
+    reading_flags,
 )
 from backmodel.errors import DataError, SettingsError
 from backmodel.options import Options
 from backmodel.records import Prediction, Text
 
 if TYPE_CHECKING:
+    from backmodel.data import ReadOptions
     from backmodel.data.io.labelling import Labelling
 
 STANDARD_INPUT = "-"
 
 
+@reading_flags
 @classification_flags
 def classify(
     file: Annotated[
@@ -67,14 +64,10 @@ def classify(
         Literal["txt", "csv", "tsv", "jsonl", "json", "parquet", "xlsx"],
         typer.Option("--format", help="The format of standard input."),
     ] = "txt",
-    text_column: TextColumnOption = None,
-    label_column: LabelColumnOption = None,
-    encoding: EncodingOption = None,
-    no_header: NoHeaderOption = False,
-    tag_separator: TagSeparatorOption = None,
+    *,
+    reading: "ReadOptions",
     examples_encoding: ExamplesEncodingOption = None,
     home: HomeOption = None,
-    tasks_uri: TasksUriOption = None,
     tracking_uri: TrackingUriOption = None,
     as_json: JsonOption = False,
     **options: Any,
@@ -92,29 +85,21 @@ def classify(
         if as_json:
             raise SettingsError("--json prints the rows, and --out saves them. Choose one.")
         check_out(out, inputs=(file, examples, label_file, tests, unlabelled))
-    for_examples = read_options(
-        text_column,
-        label_column,
-        examples_encoding or encoding,
-        no_header,
-        tag_separator,
-        tasks_uri=tasks_uri,
-        none_label=none_label,
+    for_examples = replace(
+        reading, encoding=examples_encoding or reading.encoding, none_label=none_label
     )
     classes = read_classes(examples, label, label_file, for_examples, home, tests, unlabelled)
 
     format = format_of(out) if out else "json" if as_json else "csv"
     opened = standard_input(input_format) if file == STANDARD_INPUT else nullcontext(File.at(file))
     with opened as source, naming_flags():
-        texts = Unlabelled.open(
-            source, read_options(text_column, label_column, encoding, no_header)
-        )
+        texts = Unlabelled.open(source, reading)
         if out:
             check_destination(out, texts.size)
         # The model comes last: a mistake in a file is found in less time than it takes to load.
         from backmodel.opening import Opener
 
-        opener = Opener(home, tasks_uri, tracking_uri, exact=exact, device=device)
+        opener = Opener(home, reading.tasks_uri, tracking_uri, exact=exact, device=device)
         _, task = opener.open(classes, model, options)
         asked = Options.of(task.defaults)
 

@@ -1,6 +1,7 @@
 """`backmodel evaluate`."""
 
 import json
+from dataclasses import replace
 from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 import typer
@@ -11,13 +12,14 @@ from backmodel.phrases import counted, listed
 
 if TYPE_CHECKING:
     from backmodel.config import EvalSpec
-    from backmodel.data import Corpus
+    from backmodel.data import Corpus, ReadOptions
     from backmodel.model import Model
 
 QUERIES_A_CLASS = 5
 MAX_TEXTS = 4000
 
 
+@options.reading_flags
 def evaluate(
     data: options.DataOption,
     model: options.ModelOption = options.CHAMPION,
@@ -36,15 +38,11 @@ def evaluate(
         str | None,
         typer.Option(metavar="NAME", help="With --ways all: classify only this part of the rows."),
     ] = None,
-    text_columns: options.TextColumnOption = None,
-    label_column: options.LabelColumnOption = None,
-    encoding: options.EncodingOption = None,
-    no_header: options.NoHeaderOption = False,
-    tag_separator: options.TagSeparatorOption = None,
+    *,
+    reading: "ReadOptions",
     clean: options.CleanOption = False,
     device: options.DeviceOption = "auto",
     home: options.HomeOption = None,
-    tasks_uri: options.TasksUriOption = None,
     tracking_uri: options.TrackingUriOption = None,
     as_json: options.JsonOption = False,
 ) -> None:
@@ -61,15 +59,7 @@ def evaluate(
     if not (shots or names or examples):
         raise SettingsError("--shots 0 with --no-names leaves nothing to go on. Drop one of them.")
     # A whole label set is cleaned by its task, as it will be in use.
-    reading = options.read_options(
-        text_columns,
-        label_column,
-        encoding,
-        no_header,
-        tag_separator,
-        clean and ways != "all",
-        tasks_uri=tasks_uri,
-    )
+    reading = replace(reading, clean=clean and ways != "all")
     corpus = load_corpus(data, reading, home)
     given = None
     if examples:  # A file's classes are named as the data's are. A task may have only names.

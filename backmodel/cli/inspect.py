@@ -10,15 +10,9 @@ import typer
 
 from backmodel.cli.options import (
     DATA_HELP,
-    EncodingOption,
     HomeOption,
     JsonOption,
-    LabelColumnOption,
-    NoHeaderOption,
-    TagSeparatorOption,
-    TasksUriOption,
-    TextColumnOption,
-    read_options,
+    reading_flags,
 )
 from backmodel.errors import DataError
 from backmodel.phrases import counted, listed, printable
@@ -29,25 +23,16 @@ if TYPE_CHECKING:
 _CLASSES_SHOWN = 20
 
 
+@reading_flags
 def inspect(
     data: Annotated[list[str], typer.Argument(metavar="DATA...", help=DATA_HELP)],
-    text_column: TextColumnOption = None,
-    label_column: LabelColumnOption = None,
-    encoding: EncodingOption = None,
-    no_header: NoHeaderOption = False,
-    tag_separator: TagSeparatorOption = None,
+    *,
+    reading: "ReadOptions",
     home: HomeOption = None,
-    tasks_uri: TasksUriOption = None,
     as_json: JsonOption = False,
 ) -> None:
     """Show what is read from labelled data, and what is wrong with it."""
-    facts = _facts(
-        data,
-        read_options(
-            text_column, label_column, encoding, no_header, tag_separator, tasks_uri=tasks_uri
-        ),
-        home,
-    )
+    facts = _facts(data, reading, home)
     typer.echo(json.dumps(facts, indent=2) if as_json else "\n".join(_lines(facts)))
 
 

@@ -4,6 +4,7 @@ import inspect
 import re
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from functools import wraps
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, Literal, TypeVar
 
@@ -165,24 +166,41 @@ DeviceOption = Annotated[
 ExactOption = Annotated[bool, typer.Option("--exact", help="Use full precision.")]
 
 
-def read_options(
-    text_columns: list[str] | None,
-    label_column: str | None,
-    encoding: str | None,
-    no_header: bool,
-    tag_separator: str | None = None,
-    clean: bool = False,
+def _read_options(
     *,
-    tasks_uri: str | None = None,
-    none_label: str | None = None,
+    text_columns: TextColumnOption = None,
+    label_column: LabelColumnOption = None,
+    encoding: EncodingOption = None,
+    no_header: NoHeaderOption = False,
+    tag_separator: TagSeparatorOption = None,
+    tasks_uri: TasksUriOption = None,
 ) -> "ReadOptions":
-    """Gather the flags that say how to read a file."""
     from backmodel.data import ReadOptions
 
-    texts = tuple(text_columns or ())
     return ReadOptions(
-        texts, label_column, encoding, clean, tasks_uri, not no_header, tag_separator, none_label
+        tuple(text_columns or ()),
+        label_column,
+        encoding,
+        tasks_uri=tasks_uri,
+        header=not no_header,
+        tag_separator=tag_separator,
     )
+
+
+def reading_flags(command: Callable[..., None]) -> Callable[..., None]:
+    """Give a command the flags that say how to read data. It gets them as `reading`."""
+    flags = inspect.signature(_read_options).parameters
+
+    @wraps(command)
+    def gathering(**given: Any) -> None:
+        reading = _read_options(**{name: given.pop(name) for name in flags})
+        command(**given, reading=reading)
+
+    own = inspect.signature(command).parameters.values()
+    every = [it for each in own for it in (flags.values() if each.name == "reading" else [each])]
+    gathering.__annotations__ = {it.name: it.annotation for it in every}
+    vars(gathering)["__signature__"] = inspect.Signature(every)
+    return gathering
 
 
 def flag_of(name: str) -> str:

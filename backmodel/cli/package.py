@@ -1,7 +1,8 @@
 """`backmodel package`."""
 
+from dataclasses import replace
 from pathlib import Path
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
@@ -10,7 +11,11 @@ from backmodel.cli import options
 from backmodel.errors import InputError
 from backmodel.phrases import counted
 
+if TYPE_CHECKING:
+    from backmodel.data import ReadOptions
 
+
+@options.reading_flags
 @options.classification_flags
 def package(
     out: Annotated[
@@ -26,13 +31,9 @@ def package(
     none_label: options.NoneLabelOption = None,
     unlabelled: options.UnlabelledOption = None,
     exact: options.ExactOption = False,
-    text_columns: options.TextColumnOption = None,
-    label_column: options.LabelColumnOption = None,
-    encoding: options.EncodingOption = None,
-    no_header: options.NoHeaderOption = False,
-    tag_separator: options.TagSeparatorOption = None,
+    *,
+    reading: "ReadOptions",
     home: options.HomeOption = None,
-    tasks_uri: options.TasksUriOption = None,
     tracking_uri: options.TrackingUriOption = None,
     **defaults: Any,
 ) -> None:
@@ -45,23 +46,14 @@ def package(
     if not (data or label or label_file):
         raise typer.BadParameter("give the task's examples, or --label NAME.", param_hint="DATA")
     name = project.package_name(out)
-    reading = options.read_options(
-        text_columns,
-        label_column,
-        encoding,
-        no_header,
-        tag_separator,
-        tasks_uri=tasks_uri,
-        none_label=none_label,
-    )
+    reading = replace(reading, none_label=none_label)
     given = read_classes(data, label, label_file, reading, home, tests, unlabelled)
-    opener = Opener(home, tasks_uri, tracking_uri, exact=exact, device="cpu")
+    opener = Opener(home, reading.tasks_uri, tracking_uri, exact=exact, device="cpu")
     with options.naming_flags():
         if defaults["explain"]:
             raise InputError("explain", NO_EXPLAIN)
         classifier, task = opener.open(given, model, defaults)
-        if (usual := task.options({})).precision is not None:
-            task.predict([], usual)  # One that is out of reach would fail every call.
+        task.score_for_precision(task.options({}))  # One out of reach would refuse every text.
 
     origin: dict[str, Any] = {"model": {"name": classifier.name, "version": classifier.version}}
     if stored := given.stored:

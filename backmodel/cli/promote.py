@@ -29,9 +29,10 @@ def promote(
     registry.promote(name, version)
     when = time.strftime("%Y-%m-%d at %H:%M UTC", time.gmtime())
     registry.note(name, version, f"On {when}, it was made the champion by hand.")
-    if task and (warning := champions.follow(task, tasks_uri, registry.home)):
+    if task and (warning := champions.follow(task, version, tasks_uri, registry.home)):
         typer.echo(warning, err=True)
-    print(f"Version {version} of {name} is the champion. Servers that follow it switch shortly.")
+    effect = "Tags keep their models." if task else "Servers that follow it switch shortly."
+    print(f"Version {version} of {name} is the champion. {effect}")
     if previous and int(previous.version) != int(version):
         undo = ["backmodel", "promote", previous.version]
         undo += ["--task", task] if task else ["--name", name] * (name != "back")

@@ -4,6 +4,7 @@ import json
 import shlex
 from collections.abc import Iterator, Mapping
 from contextlib import nullcontext
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, Literal
 
@@ -33,6 +34,7 @@ _COLUMNS = {
 }
 
 
+@options.reading_flags
 def review(
     file: Annotated[
         str | None,
@@ -66,14 +68,10 @@ def review(
         Literal["txt", "csv", "tsv", "jsonl", "json", "parquet", "xlsx"],
         typer.Option("--format", help="The format of standard input."),
     ] = "txt",
-    text_columns: options.TextColumnOption = None,
-    label_column: options.LabelColumnOption = None,
-    encoding: options.EncodingOption = None,
-    no_header: options.NoHeaderOption = False,
-    tag_separator: options.TagSeparatorOption = None,
+    *,
+    reading: "ReadOptions",
     examples_encoding: options.ExamplesEncodingOption = None,
     home: options.HomeOption = None,
-    tasks_uri: options.TasksUriOption = None,
     tracking_uri: options.TrackingUriOption = None,
     as_json: options.JsonOption = False,
 ) -> None:
@@ -82,18 +80,11 @@ def review(
 
     if out is not None:
         check_out(out, inputs=(file, examples, label_file, tests, unlabelled))
-    for_examples = options.read_options(
-        text_columns,
-        label_column,
-        examples_encoding or encoding,
-        no_header,
-        tag_separator,
-        tasks_uri=tasks_uri,
-        none_label=none_label,
+    for_examples = replace(
+        reading, encoding=examples_encoding or reading.encoding, none_label=none_label
     )
     classes = read_classes(examples, label, label_file, for_examples, home, tests, unlabelled)
     if file is not None:
-        reading = options.read_options(text_columns, label_column, encoding, no_header)
         texts = _read(file, input_format, reading)
     elif not (texts := list(classes.unlabelled)) and not (classes.stored and classes.stored.taught):
         raise SettingsError(
@@ -104,7 +95,7 @@ def review(
     from backmodel.cli.figures import print_groups
     from backmodel.opening import Opener
 
-    opener = Opener(home, tasks_uri, tracking_uri, exact=exact, device=device)
+    opener = Opener(home, reading.tasks_uri, tracking_uri, exact=exact, device=device)
     with options.naming_flags():
         classifier, task = opener.open(classes, model, {"use_names": names, "clean": clean})
         found = task.review(texts, count)

@@ -2,7 +2,8 @@
 
 import json
 import sys
-from dataclasses import asdict
+from contextlib import suppress
+from dataclasses import asdict, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -11,21 +12,15 @@ import typer
 from backmodel.cli import options
 from backmodel.cli.options import HomeOption, JsonOption, TasksUriOption
 from backmodel.config import BUILT_IN_MODELS
-from backmodel.errors import DataError, SettingsError
+from backmodel.errors import BackmodelError, DataError, SettingsError
 from backmodel.phrases import counted, listed, printable
 from backmodel.records import Label
-from backmodel.tasks.records import (
-    Address,
-    Changes,
-    Edit,
-    Edited,
-    EditTerms,
-    Kind,
-    Revision,
-    TagMove,
-)
+from backmodel.tasks.changes import Changes, Edited, Revision, TagMove
+from backmodel.tasks.edits import Edit, EditTerms
+from backmodel.tasks.records import PREFIX, Address, Kind
 
 if TYPE_CHECKING:
+    from backmodel.data import ReadOptions
     from backmodel.tasks.store import TaskStore
 
 task = typer.Typer(help="Store label sets, and keep every revision of them.", no_args_is_help=True)
@@ -43,11 +38,12 @@ NoteOption = Annotated[str | None, typer.Option(metavar="TEXT", help="Why, for t
 
 
 @task.command("import")
+@options.reading_flags
 def import_(
     name: Name,
     data: Annotated[str, typer.Argument(metavar="DATA", help=options.DATA_HELP)],
     kind: KindOption = None,
-    replace: Annotated[
+    replaces: Annotated[
         bool,
         typer.Option(
             "--replace", help="Also remove such rows as DATA lacks, and with examples such labels."
@@ -56,33 +52,21 @@ def import_(
     none_label: options.NoneLabelOption = None,
     teacher: TeacherOption = None,
     note: NoteOption = None,
-    text_columns: options.TextColumnOption = None,
-    label_column: options.LabelColumnOption = None,
-    encoding: options.EncodingOption = None,
-    no_header: options.NoHeaderOption = False,
-    tag_separator: options.TagSeparatorOption = None,
+    *,
+    reading: "ReadOptions",
     home: HomeOption = None,
-    tasks_uri: TasksUriOption = None,
     as_json: JsonOption = False,
 ) -> None:
     """Make a task, or add to one. A text that it has already gets the labels that DATA gives it."""
     from backmodel.data.label_set import read_for_import
 
     _check_teacher(teacher, kind)
-    reading = options.read_options(
-        text_columns,
-        label_column,
-        encoding,
-        no_header,
-        tag_separator,
-        tasks_uri=tasks_uri,
-        none_label=none_label,
-    )
+    reading = replace(reading, none_label=none_label)
     given = read_for_import(data, reading, home, kind, teacher)
     for warning in given.warnings:
         typer.echo(f"Warning: {warning}", err=True)
-    edit = given.as_edit((kind or "examples") if replace else None, teacher)
-    edited = _store(tasks_uri, home).edit(name, edit, EditTerms(note), create=True)
+    edit = given.as_edit((kind or "examples") if replaces else None, teacher)
+    edited = _store(reading.tasks_uri, home).edit(name, edit, EditTerms(note), create=True)
     _show(edited, as_json)
     changes = edited.changes
     if (changes.removed or changes.removed_tests or changes.removed_unlabelled) and not as_json:
@@ -143,7 +127,10 @@ def set_(
     """Give a task its own model, and defaults for the options. With no KEY=VALUE, show them."""
     store = _store(tasks_uri, home)
     if pairs:
-        _show(store.edit(name, Edit(settings=dict(map(_setting, pairs))), EditTerms(note)), as_json)
+        changes = dict(map(_setting, pairs))
+        _show(store.edit(name, Edit(settings=changes), EditTerms(note)), as_json)
+        if changes.get("precision"):
+            _try_precision(name, home, tasks_uri)
         return
     settings = store.read(Address.of(name), unlabelled=False).settings
     lines = [f"{key}={json.dumps(it, ensure_ascii=False)}" for key, it in settings.items()]
@@ -317,6 +304,15 @@ def _setting(pair: str) -> tuple[str, str | None]:
             raise SettingsError(f"There is no model at {value!r}. {remedy}")
         value = str(folder)  # Others will open it from elsewhere.
     return key.replace("-", "_"), value or None
+
+
+def _try_precision(name: str, home: Path | None, tasks_uri: str | None) -> None:
+    from backmodel import Task
+
+    with suppress(BackmodelError):  # Its model may be elsewhere, or its labels still to come.
+        task = Task.load(f"{PREFIX}{name}", home=home, tasks_uri=tasks_uri)
+        if problem := task.unmet_precision():
+            typer.echo(f"Warning: {problem}", err=True)
 
 
 def _store(uri: str | None, home: Path | None) -> "TaskStore":

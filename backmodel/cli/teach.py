@@ -9,7 +9,8 @@ import typer
 from backmodel.cli import options
 from backmodel.errors import SettingsError
 from backmodel.phrases import counted
-from backmodel.tasks.records import Content, Edit
+from backmodel.tasks.edits import Edit
+from backmodel.tasks.records import Content
 
 if TYPE_CHECKING:
     from backmodel.classifier import Task

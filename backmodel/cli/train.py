@@ -3,7 +3,7 @@
 import json
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -12,10 +12,12 @@ import typer
 from backmodel.cli import options
 
 if TYPE_CHECKING:
+    from backmodel.data import ReadOptions
     from backmodel.objectives.base import Tested
     from backmodel.training.loop import Progress
 
 
+@options.reading_flags
 def train(
     data: options.DataOption,
     out: Annotated[Path, typer.Option(metavar="FOLDER", help="Where to write the model.")],
@@ -24,15 +26,11 @@ def train(
     assignments: options.SetOption = None,
     objective_name: options.ObjectiveOption = None,
     holdout: options.HoldoutOption = None,
-    text_columns: options.TextColumnOption = None,
-    label_column: options.LabelColumnOption = None,
-    encoding: options.EncodingOption = None,
-    no_header: options.NoHeaderOption = False,
-    tag_separator: options.TagSeparatorOption = None,
+    *,
+    reading: "ReadOptions",
     clean: options.CleanOption = False,
     device: options.DeviceOption = "auto",
     home: options.HomeOption = None,
-    tasks_uri: options.TasksUriOption = None,
     as_json: options.JsonOption = False,
 ) -> None:
     """Train one model on this machine, and keep its best step."""
@@ -41,9 +39,7 @@ def train(
 
     named = {"preset": preset, "seed": seed, **parse_assignments(assignments or ())}
     settings = Settings.of(named)
-    reading = options.read_options(
-        text_columns, label_column, encoding, no_header, tag_separator, clean, tasks_uri=tasks_uri
-    )
+    reading = replace(reading, clean=clean)
     corpus = load_with_holdout(data, holdout, reading, home)
 
     from backmodel.evaluation.dataset import Dataset

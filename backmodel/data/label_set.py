@@ -17,7 +17,8 @@ from backmodel.data.sources import read_source
 from backmodel.errors import DataError
 from backmodel.phrases import counted, listed, tidy
 from backmodel.records import NO_LABEL, Example, Label, Text
-from backmodel.tasks.records import Content, Edit, Kind
+from backmodel.tasks.edits import Edit
+from backmodel.tasks.records import Content, Kind
 
 T = TypeVar("T")
 

@@ -21,6 +21,10 @@ MIN_TRAFFIC = 20  # unlabelled texts, to judge by
 OUT_OF_SCOPE, LIKE_THE_LOWEST = 0.3, 0.14
 
 
+class OutOfReachError(InputError):
+    """No threshold gives the precision."""
+
+
 class Curve(NamedTuple):
     """For each score, highest first: the precision that can be promised from it up."""
 
@@ -53,6 +57,13 @@ class Curve(NamedTuple):
             in_scope = np.minimum.accumulate(in_scope)
         return cls(scores, assured * in_scope, counted(len(right), "left-out example"))
 
+    def held_to_scores(self) -> "Curve":
+        """Examples that the encoder trained on, or that a teacher labelled, are nearly all right
+        at any threshold. Then no more is promised than a score itself says."""
+        grid = np.linspace(1, 0, 101)
+        known = self.assured[(-self.scores).searchsorted(-grid).clip(max=len(self.scores) - 1)]
+        return self._replace(scores=grid, assured=np.minimum(known, grid))
+
     def min_score(self, precision: float) -> float:
         scores, assured, source = self
         if (enough := np.flatnonzero(assured >= precision)).size:
@@ -66,7 +77,7 @@ class Curve(NamedTuple):
                 f"{source} support at most {most:g}, with {coverage:.0%} of "
                 f"them answered. Ask for that, add {source.split()[-1]}, or"
             )
-        raise InputError("precision", f"{problem} set `min_score`.")
+        raise OutOfReachError("precision", f"{problem} set `min_score`.")
 
 
 def _assured(scores: Doubles, right: Flags, z: float) -> tuple[Doubles, Doubles]:

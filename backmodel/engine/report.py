@@ -80,9 +80,9 @@ def of_examples(
     }
 
 
-def with_too_few_tests(report: Report, tests: int) -> Report:
+def with_too_few_tests(report: Report, tests: int, warnings: Sequence[str]) -> Report:
     said = f"The task has {counted(tests, 'test')}. From {MIN_TESTS}, the figures come from them."
-    return {**report, "warnings": [said] * bool(tests) + report["warnings"]}
+    return {**report, "warnings": [*warnings, *[said] * bool(tests), *report["warnings"]]}
 
 
 def of_tests(

@@ -41,6 +41,7 @@ class Batch(NamedTuple):
     encodings: Sequence[Encoding]
     ways: Indices  # the labels that were scored
     scores: Doubles  # [Q, ways]
+    shares: Doubles  # [Q]: what those labels have together, when all compete
     fits: Doubles  # [Q]
     is_example: Flags  # [Q]
     has_no_label: Flags  # [Q]: nothing could read it, or it is an example with none
@@ -67,7 +68,10 @@ class Scorer:
         if multi_label and self._backbone.facts.reads_examples:
             self._read_clauses(texts, encodings, outputs)
         ways = np.array(among, np.int64) if among else np.arange(len(catch_all))
+        shares = np.ones(len(texts))
         if among:
+            if not catch_all[ways].any():
+                shares = softmax(outputs.softmax)[:, ways].sum(1).clip(min=1e-12)
             outputs = _limited(outputs, ways, catch_all)
 
         # An example gets its own labels, and any other text that nothing can read a catch-all.
@@ -84,7 +88,8 @@ class Scorer:
                 logits[settled] = squeezed + np.where(known[settled], CERTAIN, -CERTAIN)
         scores = sigmoid(outputs.binary) if multi_label else softmax(outputs.softmax)
         fits = sigmoid(outputs.fit.max(1))
-        return Batch(texts, encodings, ways, scores, fits, is_example, blank & ~known.any(1))
+        has_no_label = blank & ~known.any(1)
+        return Batch(texts, encodings, ways, scores, shares, fits, is_example, has_no_label)
 
     def mended(self, texts: Sequence[Text]) -> Sequence[Text]:
         return texts if self._backbone.method else list(map(self._spelling, texts))

@@ -1,7 +1,6 @@
 """A label set, encoded and ready for texts. Every answer comes from here."""
 
 import copy
-import warnings
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from typing import Any, Self
 
@@ -17,10 +16,10 @@ from backmodel.engine.explanation import explain
 from backmodel.engine.head import Head
 from backmodel.engine.lazy import cached_property
 from backmodel.engine.names import Kind, is_catch_all
-from backmodel.engine.precision import Curve
+from backmodel.engine.precision import Curve, OutOfReachError
 from backmodel.engine.scoring import Batch, Scorer
 from backmodel.engine.supports import Supports, copy_key, list_supports, vote
-from backmodel.errors import BackmodelWarning, InputError
+from backmodel.errors import InputError
 from backmodel.options import Options, overridden
 from backmodel.phrases import suggestion
 from backmodel.records import Prediction, Scored, Text
@@ -28,11 +27,6 @@ from backmodel.records import Prediction, Scored, Text
 BATCH = 256  # texts whose encodings are held at once
 SAMPLE = 1500  # tests, left-out examples or unlabelled texts that a threshold is found from
 SURE = 0.8  # the score under which an answer is worth a second look
-
-_OPTIMISTIC = (
-    "`precision` rests on examples that the encoder may have trained on, or that a teacher "
-    "labelled, so answers may be right less often than asked. Give the task tests."
-)
 
 
 class PreparedTask:
@@ -86,7 +80,7 @@ class PreparedTask:
             if len(readable) >= unlabelled.MIN_LEARNED:
                 self._unlabelled = unlabelled.Unlabelled(readable)
         self._scorers: dict[bool, Scorer] = {}
-        self._curves: dict[bool, tuple[Curve, bool]] = {}
+        self._curves: dict[bool, Curve] = {}
         before = earlier._scorers.get(use_names) if earlier else None
         self._scorer(use_names, before.head if before else None)
 
@@ -113,18 +107,14 @@ class PreparedTask:
         """How well the task does, on its tests or else on its left-out examples, as JSON values."""
         head = self.head(self.use_names)
         found = report.of_examples(self.backbone, head, self._labels, self._outvoted)
+        notes = [problem] if (problem := self.unmet_precision()) else []
         if len(self._tests) < report.MIN_TESTS:
-            return report.with_too_few_tests(found, len(self._tests))
-        options, notes = self.options({"top_k": 1, "explain": False}), []
+            return report.with_too_few_tests(found, len(self._tests), notes)
+        options = self.options({"top_k": 1, "explain": False})
         if report.has_several_labels(own for own in self._tests.values() if own):
             options = options.model_copy(update={"multi_label": True, "precision": None})
         elif len(self._labels) == 1 and not options.multi_label:
             options = options.model_copy(update={"abstain": True})
-        try:
-            self._min_score(options)
-        except InputError as error:
-            options = options.model_copy(update={"precision": None})
-            notes.append(f"The figures are without the task's own {error}")
         answers = [it.prediction for it in self.predict(list(self._tests), options)]
         caught = {label for label, it in zip(self._labels, self.catch_all, strict=True) if it}
         return report.of_tests(self.backbone, self._tests, answers, caught, options, found, notes)
@@ -143,12 +133,34 @@ class PreparedTask:
                 "labels",
                 "one label leaves no choice. Add another, or set `multi_label` to score it.",
             )
-        min_score = self._min_score(options)
+        try:
+            needed = self.score_for_precision(options)
+        except OutOfReachError:
+            if options.precision != self.defaults.get("precision"):
+                raise
+            needed = 1.0  # Any edit can put the task's own out of reach, and must fail no request.
         return [
             scored
             for batch in self.batches(texts, options, ways)
-            for scored in self._decide(batch, options, min_score)
+            for scored in self._decide(batch, options, needed)
         ]
+
+    def score_for_precision(self, options: Options) -> float:
+        """The lowest that gives the options' `precision`, with all the labels competing."""
+        if options.precision is None:
+            return 0.0
+        if options.multi_label:
+            problem = "it is for one label a text. With `multi_label`, raise `threshold`."
+            raise InputError("precision", problem)
+        return self._curve(options.use_names).min_score(options.precision)
+
+    def unmet_precision(self) -> str | None:
+        """What to tell the user, if the task's own `precision` is out of reach."""
+        try:
+            self.score_for_precision(self.options({}))
+        except OutOfReachError as error:
+            return f"The task answers only when it is certain, as it cannot reach its own {error}"
+        return None
 
     def batches(
         self, texts: Sequence[Text], options: Options, among: Sequence[int] = ()
@@ -225,20 +237,8 @@ class PreparedTask:
             raise InputError("labels", f"the task has no label {label[:80]!r}. {hint}")
         return [way for way, label in enumerate(self._labels) if label in wanted]
 
-    def _min_score(self, options: Options) -> float:
-        if options.precision is None:
-            return options.min_score or 0.0
-        if options.multi_label:
-            problem = "it is for one label a text. With `multi_label`, raise `threshold`."
-            raise InputError("precision", problem)
-        curve, is_optimistic = self._curve(options.use_names)
-        min_score = max(options.min_score or 0.0, curve.min_score(options.precision))
-        if is_optimistic:
-            warnings.warn(_OPTIMISTIC, BackmodelWarning, stacklevel=1)
-        return min_score
-
-    def _curve(self, use_names: bool) -> tuple[Curve, bool]:
-        """What `precision` goes by, and whether that is likely to flatter."""
+    def _curve(self, use_names: bool) -> Curve:
+        """What `precision` goes by."""
 
         def scores(texts: Sequence[Text]) -> Doubles:
             batches = self.batches(texts, Options(use_names=use_names))
@@ -249,7 +249,7 @@ class PreparedTask:
                 texts, truth = self._test_sample()
                 found = scores(texts)
                 right = truth[np.arange(len(texts)), found.argmax(1)]
-                self._curves[use_names] = Curve.of_tests(found.max(1), right), False
+                self._curves[use_names] = Curve.of_tests(found.max(1), right)
             else:
                 head = self.head(use_names)
                 graded = report.grade(head, head.left_out(SAMPLE, only_measured=True))
@@ -257,10 +257,13 @@ class PreparedTask:
                     graded.scores, graded.right, scores(self._traffic[:SAMPLE]).max(1)
                 )
                 flattered = head.folds.trained | head.supports.taught
-                self._curves[use_names] = curve, bool(flattered[graded.rows].any())
+                is_flattered = 2 * flattered[graded.rows].sum() > len(graded.rows)
+                self._curves[use_names] = curve.held_to_scores() if is_flattered else curve
         return self._curves[use_names]
 
-    def _decide(self, batch: Batch, options: Options, min_score: float) -> Iterator[Scored]:
+    def _decide(self, batch: Batch, options: Options, needed: float) -> Iterator[Scored]:
+        # Leaving labels out raises the others' scores, so their threshold rises as much.
+        lowest = (needed / batch.shares).clip(options.min_score or 0, 1).tolist()
         labels, min_fit = self._labels, options.abstain_threshold
         if min_fit is None:
             min_fit = self.backbone.facts.calibration.abstain_threshold
@@ -271,7 +274,7 @@ class PreparedTask:
         each = zip(batch.ways[places].tolist(), ranked, batch.fits.tolist(), strict=True)
         for row, (ways, scores, fit) in enumerate(cancellable(each)):
             names, encoding = list(map(labels.__getitem__, ways)), batch.encodings[row]
-            misfit = fit < min_fit
+            misfit, min_score = fit < min_fit, lowest[row]
             if batch.has_no_label[row] or scores[0] < min_score or (options.abstain and misfit):
                 chosen = []
             elif options.multi_label:

@@ -66,7 +66,9 @@ def answer_rows(
         batch = rows[start : start + BATCH]
         scored = task.predict([corpus.texts[row] for row in batch], options)
         for row, (prediction, fit, _) in zip(batch, scored, strict=True):
-            answers.append(ScoredRow(corpus.labels[row], *prediction.scores.popitem(), fit))
+            label, score = prediction.scores.popitem()
+            is_own = label in corpus.labels_of[corpus.texts[row]]  # A text may have several.
+            answers.append(ScoredRow(label if is_own else corpus.labels[row], label, score, fit))
         if advance:
             advance(len(batch))
     return answers

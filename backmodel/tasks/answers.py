@@ -8,8 +8,9 @@ import sqlalchemy as sa
 from backmodel.records import Text
 from backmodel.tasks.database import Database, insert
 from backmodel.tasks.reading import text_ids
-from backmodel.tasks.records import Content, from_json
+from backmodel.tasks.records import Content
 from backmodel.tasks.schema import answers, texts
+from backmodel.tasks.texts import from_json
 
 
 class Answer(NamedTuple):

@@ -14,16 +14,24 @@ def task_of(name: str) -> str | None:
     return name.removeprefix(_TASK) if name.startswith(_TASK) else None
 
 
-def follow(task: str, uri: str | None, home: str | Path | None) -> str | None:
-    """Make the task answer with its champion. Returns a warning if it was given another model."""
-    from backmodel.tasks.records import Address, Edit, EditTerms
+def follow(task: str, version: str, uri: str | None, home: str | Path | None) -> str | None:
+    """Make the task answer with this version of its own model. Returns a warning if it was given
+    another model.
+
+    The version goes into a new revision, so a tag keeps the model that it was checked with.
+    """
+    from backmodel.tasks.edits import Edit, EditTerms
+    from backmodel.tasks.records import Address
     from backmodel.tasks.store import TaskStore
 
-    store, address = TaskStore(uri, home), f"models:/{name_of(task)}@champion"
-    own = store.read(Address(task), unlabelled=False).settings.get("model")
-    if own is None:
+    store, model = TaskStore(uri, home), f"models:/{name_of(task)}"
+    own, address = (
+        store.read(Address(task), unlabelled=False).settings.get("model"),
+        f"{model}/{version}",
+    )
+    if own is None or own.startswith(f"{model}/"):
         store.edit(task, Edit(settings={"model": address}), EditTerms("Answer with its champion"))
-    elif own != address:
+    elif own != f"{model}@champion":
         return (
             f"The task {task} still answers with {own}, which it was set to. To change that: "
             f"backmodel task set {task} model={address}"

@@ -12,10 +12,12 @@ from backmodel.errors import InputError
 from backmodel.phrases import listed, suggestion, tidy
 from backmodel.records import NO_LABEL, Example, Label, Text
 from backmodel.tasks import settings
+from backmodel.tasks.changes import Changes
 from backmodel.tasks.database import chunks, insert
+from backmodel.tasks.edits import Edit
 from backmodel.tasks.errors import ConflictError
 from backmodel.tasks.reading import labels_at, settings_at
-from backmodel.tasks.records import KINDS, Changes, Edit, Kind, TaskHead
+from backmodel.tasks.records import KINDS, Kind, TaskHead
 from backmodel.tasks.roles import UNLABELLED, Role, Roles, check_length
 from backmodel.tasks.schema import examples, labels
 

@@ -8,9 +8,10 @@ import sqlalchemy as sa
 from backmodel.records import Text
 from backmodel.tasks.database import Database, chunks, insert
 from backmodel.tasks.errors import StoreError
-from backmodel.tasks.records import TaskHead, digest
+from backmodel.tasks.records import TaskHead
 from backmodel.tasks.schema import encoders, encodings
 from backmodel.tasks.store import find
+from backmodel.tasks.texts import digest
 
 logger = logging.getLogger(__name__)
 

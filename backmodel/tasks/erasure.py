@@ -8,9 +8,11 @@ import sqlalchemy as sa
 
 from backmodel.errors import InputError
 from backmodel.phrases import plain, tidy
+from backmodel.tasks.changes import Changes
 from backmodel.tasks.database import chunks
-from backmodel.tasks.records import Changes, TaskHead, from_json
+from backmodel.tasks.records import TaskHead
 from backmodel.tasks.schema import encoders, encodings, labels, revisions, tag_moves, texts, unsure
+from backmodel.tasks.texts import from_json
 
 MARK = "[erased]"
 

@@ -10,17 +10,11 @@ import sqlalchemy as sa
 from backmodel import limits
 from backmodel.errors import InputError
 from backmodel.phrases import tidy
-from backmodel.tasks.records import (
-    KINDS,
-    Changes,
-    EditTerms,
-    Revision,
-    TagMove,
-    TaskHead,
-    digest,
-    is_name,
-)
+from backmodel.tasks.changes import Changes, Revision, TagMove
+from backmodel.tasks.edits import EditTerms
+from backmodel.tasks.records import KINDS, TaskHead, is_name
 from backmodel.tasks.schema import revisions, tag_moves, tasks
+from backmodel.tasks.texts import digest
 
 _ALL = 2**31
 

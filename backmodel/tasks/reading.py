@@ -7,8 +7,9 @@ import sqlalchemy as sa
 
 from backmodel.records import NO_LABEL, Example, Label, Text
 from backmodel.tasks.database import chunks
-from backmodel.tasks.records import KINDS, Content, Kind, TaskHead, from_json, identity
+from backmodel.tasks.records import KINDS, Content, Kind, TaskHead
 from backmodel.tasks.schema import NO_KEY, examples, held, labels, revisions, texts
+from backmodel.tasks.texts import from_json, identity
 
 
 def labels_at(db: sa.Connection, task: int, revision: int) -> dict[int, Label]:

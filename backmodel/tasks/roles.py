@@ -8,10 +8,12 @@ import sqlalchemy as sa
 
 from backmodel import limits
 from backmodel.records import Label, Text
+from backmodel.tasks.changes import Changes
 from backmodel.tasks.database import chunks, insert
 from backmodel.tasks.reading import text_ids
-from backmodel.tasks.records import Changes, Kind, TaskHead, from_json, identity, to_json
+from backmodel.tasks.records import Kind, TaskHead
 from backmodel.tasks.schema import NO_KEY, examples, held, texts, unsure
+from backmodel.tasks.texts import from_json, identity, to_json
 
 
 class Role(NamedTuple):

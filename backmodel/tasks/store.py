@@ -12,24 +12,13 @@ from backmodel.errors import InputError
 from backmodel.phrases import listed, tidy
 from backmodel.records import Example, Label
 from backmodel.tasks import copying, history, reading
+from backmodel.tasks.changes import Changes, Edited, Remains, Revision, TagMove
 from backmodel.tasks.database import Database, locate
 from backmodel.tasks.draft import Draft
+from backmodel.tasks.edits import Edit, EditTerms
 from backmodel.tasks.erasure import Erasure
 from backmodel.tasks.errors import ConflictError, NoSuchTaskError
-from backmodel.tasks.records import (
-    KINDS,
-    Address,
-    Changes,
-    Content,
-    Edit,
-    Edited,
-    EditTerms,
-    Remains,
-    Revision,
-    TagMove,
-    TaskHead,
-    is_name,
-)
+from backmodel.tasks.records import KINDS, Address, Content, TaskHead, is_name
 from backmodel.tasks.schema import examples, tasks
 
 _NO_TERMS = EditTerms()

@@ -6,9 +6,10 @@ import sqlalchemy as sa
 
 from backmodel.records import Text
 from backmodel.tasks.database import Database, chunks, insert
-from backmodel.tasks.records import TaskHead, from_json, identity, to_json
+from backmodel.tasks.records import TaskHead
 from backmodel.tasks.schema import examples, texts, unsure
 from backmodel.tasks.store import find
+from backmodel.tasks.texts import from_json, identity, to_json
 
 
 def keep(database: Database, head: TaskHead, given: Sequence[Text], most: int) -> None:

@@ -24,8 +24,9 @@ from backmodel.records import NO_LABEL, Example, Label, Text
 from backmodel.review.review import choose
 from backmodel.tasks import answers
 from backmodel.tasks.answers import Answer
+from backmodel.tasks.edits import Edit, EditTerms
 from backmodel.tasks.errors import ConflictError
-from backmodel.tasks.records import Address, Content, Edit, EditTerms
+from backmodel.tasks.records import Address, Content
 from backmodel.tasks.store import TaskStore
 from backmodel.teachers.teacher import Question, Reply, Teacher, TeacherError
 

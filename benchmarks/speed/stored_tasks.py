@@ -14,7 +14,7 @@ from threading import Event
 import httpx
 
 from backmodel.inputs import as_examples
-from backmodel.tasks.records import Edit
+from backmodel.tasks.edits import Edit
 from backmodel.tasks.store import TaskStore
 from benchmarks.bench import Bench
 from benchmarks.rows import BenchRows

@@ -1,4 +1,4 @@
-# MLflow, with runs in PostgreSQL and artifacts on S3. It has no login: keep it inside the cluster.
+# MLflow, with runs in PostgreSQL and artifacts on S3. It has no login: apply network.yaml too.
 
 apiVersion: apps/v1
 kind: Deployment

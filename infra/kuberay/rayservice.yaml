@@ -31,6 +31,8 @@ spec:
     headGroupSpec:
       rayStartParams: {num-cpus: "0"}
       template:
+        metadata: &pod
+          labels: {app: backmodel-api}
         spec:
           containers:
             - name: head
@@ -63,6 +65,7 @@ spec:
         maxReplicas: 4
         rayStartParams: {}
         template:
+          metadata: *pod
           spec:
             # Longer than HAProxy's drain of 30 s and a request's time-out of 60 s.
             terminationGracePeriodSeconds: 120

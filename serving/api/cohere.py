@@ -52,17 +52,22 @@ class CohereScore(BaseModel):
 class CohereClassification(BaseModel):
     id: UUID = Field(default_factory=uuid4)
     input: str
-    prediction: str
+    prediction: str | None = Field(description="Null where the task gives no label")
     predictions: list[str]
-    confidence: float
+    confidence: float | None
     confidences: list[float]
     labels: dict[str, CohereScore]
     classification_type: Literal["single-label"] = "single-label"
 
 
+class CohereMeta(BaseModel):
+    warnings: list[str]
+
+
 class CohereAnswer(BaseModel):
     id: UUID = Field(default_factory=uuid4)
     classifications: list[CohereClassification]
+    meta: CohereMeta
 
 
 @router.post("/cohere/v1/classify")
@@ -74,24 +79,25 @@ async def cohere_classify(
     """Give this server's `/cohere` to `cohere.Client` as its `base_url`."""
     with renaming(_FIELDS):
         answer = await service_of(http).classify(request.as_job())
-    for index, prediction in enumerate(answer.predictions):
-        if prediction.truncated and request.truncate in ("NONE", "START"):
-            problem = "this is too long to be read whole. Shorten it, or set `truncate` to END."
-            raise Refusal("invalid_request", problem, f"inputs[{index}]")
+    cut = [f"inputs[{index}]" for index, it in enumerate(answer.predictions) if it.truncated]
+    if cut and request.truncate in ("NONE", "START"):
+        problem = "this is too long to be read whole. Shorten it, or set `truncate` to END."
+        raise Refusal("invalid_request", problem, cut[0])
+    meta = CohereMeta(warnings=[f"The end of {field} was not read." for field in cut])
     response.headers["X-Model-Version"] = answer.model.version
     if answer.task and answer.task.revision:
         response.headers["X-Task-Revision"] = str(answer.task.revision)
     classifications = map(_classification, request.inputs, answer.predictions)
-    return CohereAnswer(classifications=list(classifications))
+    return CohereAnswer(classifications=list(classifications), meta=meta)
 
 
 def _classification(text: str, prediction: Prediction) -> CohereClassification:
-    best, confidence = next(iter(prediction.scores.items()))
+    confidences = [prediction.scores[label] for label in prediction.labels]
     return CohereClassification(
         input=text,
-        prediction=best,
-        predictions=[best],
-        confidence=confidence,
-        confidences=[confidence],
+        prediction=prediction.label,
+        predictions=prediction.labels,
+        confidence=next(iter(confidences), None),
+        confidences=confidences,
         labels={name: CohereScore(confidence=it) for name, it in prediction.scores.items()},
     )

@@ -3,7 +3,8 @@
 import json
 import sys
 from contextlib import redirect_stdout
-from typing import Annotated, Any, Literal
+from dataclasses import replace
+from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 import typer
 
@@ -11,7 +12,11 @@ from backmodel.cli import options
 from backmodel.options import Options
 from backmodel.phrases import counted
 
+if TYPE_CHECKING:
+    from backmodel.data import ReadOptions
 
+
+@options.reading_flags
 @options.classification_flags
 def batch(
     data: Annotated[
@@ -40,14 +45,10 @@ def batch(
     device: options.DeviceOption = "auto",
     exact: options.ExactOption = False,
     address: options.AddressOption = None,
-    text_columns: options.TextColumnOption = None,
-    label_column: options.LabelColumnOption = None,
-    encoding: options.EncodingOption = None,
-    no_header: options.NoHeaderOption = False,
-    tag_separator: options.TagSeparatorOption = None,
+    *,
+    reading: "ReadOptions",
     examples_encoding: options.ExamplesEncodingOption = None,
     home: options.HomeOption = None,
-    tasks_uri: options.TasksUriOption = None,
     tracking_uri: options.TrackingUriOption = None,
     as_json: options.JsonOption = False,
     **given: Any,
@@ -60,17 +61,11 @@ def batch(
 
     with options.naming_flags():
         Options.of(given)
-    for_examples = options.read_options(
-        text_columns,
-        label_column,
-        examples_encoding or encoding,
-        no_header,
-        tag_separator,
-        tasks_uri=tasks_uri,
-        none_label=none_label,
+    for_examples = replace(
+        reading, encoding=examples_encoding or reading.encoding, none_label=none_label
     )
     classes = read_classes(examples, label, label_file, for_examples, home, tests, unlabelled)
-    source = Input.find(data, options.read_options(text_columns, None, encoding, no_header))
+    source = Input.find(data, replace(reading, label_column=None))
     for warning in source.notes:
         typer.echo(f"Warning: {warning}", err=True)
     output = Output.at(out, out_format, source.location)
@@ -87,7 +82,9 @@ def batch(
         pool = WorkerPool.choose(workers, cpus_per_worker, gpus_per_worker, device, cluster.private)
         # Workers with a GPU need torch's model. The driver has reserved none.
         on_torch = pool.device == "cuda"
-        opener = Opener(home, tasks_uri, tracking_uri, exact=exact, device="cpu", on_torch=on_torch)
+        opener = Opener(
+            home, reading.tasks_uri, tracking_uri, exact=exact, device="cpu", on_torch=on_torch
+        )
         loaded, task = opener.open(classes, model, given)
         asked = Options.of(task.defaults)
         task.predict([], asked)  # so that options which do not suit the classes fail here

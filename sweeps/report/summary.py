@@ -187,8 +187,8 @@ def _trained_choice(ledger: Ledger, verdict: Verdict) -> Iterator[str]:
             else "It is the fastest finalist within a point of the most accurate: "
             "{:,.0f} texts a second, against {:,.0f}.".format(*speeds)
         )
-    elif winner.number == 0:
-        scored = counted(len(ledger.ranked()) - 1, "other trial")
+    elif winner.number == 0 and (others := len(ledger.ranked()) - 1):
+        scored = counted(others, "other trial")
         yield f"Those are the default settings: the search found nothing better in {scored}."
     if winner.number and (gain := verdict.over_default):
         yield f"Against the default settings, on the validation data that chose it: {gain}."

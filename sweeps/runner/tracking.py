@@ -21,9 +21,9 @@ from backmodel.errors import RegistryError
 from backmodel.registry import NoSuchModelError, Registry
 from infra.experiment import EXPERIMENT
 from sweeps.errors import SweepError
-from sweeps.space import DEFAULT_SPACE
+from sweeps.runner.logged import as_metrics, axes, curves, figures_of, milliseconds, trial_tags
 from sweeps.state.ledger import Ledger
-from sweeps.state.records import Comparison, Metrics, Sweep, Trial, Validation, Verdict, best_of
+from sweeps.state.records import Sweep, Trial
 
 Result = TypeVar("Result")
 Render = Callable[[Ledger], str]
@@ -116,7 +116,7 @@ class Tracker:
             trial = None if number is None else self._ledger.trials.get(number)
             # A failed trial that is tried again starts its curves anew. And MLflow's client
             # repeats a request whose answer was lost, which leaves two runs.
-            is_stale = trial is not None and run.info.start_time != _ms(trial.started)
+            is_stale = trial is not None and run.info.start_time != milliseconds(trial.started)
             if is_stale or self._run_ids.setdefault(number, run.info.run_id) != run.info.run_id:
                 self._registry.client.delete_run(run.info.run_id)
         if None not in self._run_ids:
@@ -133,7 +133,7 @@ class Tracker:
     def _create(self, number: int | None, name: str, tags: dict[str, str], started: float) -> None:
         sweep = self._ledger.sweep
         tags = {"sweep": sweep.name, "sweep_id": sweep.id, **tags}
-        run = self._registry.client.create_run(self._experiment, _ms(started), tags, name)
+        run = self._registry.client.create_run(self._experiment, milliseconds(started), tags, name)
         self._run_ids[number] = run.info.run_id
 
     def _send_trial(self, sweep: Sweep, trial: Trial) -> None:
@@ -147,15 +147,15 @@ class Tracker:
             self._create(trial.number, name, tags, trial.started)
 
         settings = sweep.settings_of(trial).as_dict()
-        metrics = [] if sent else _axes(settings, trial)
+        metrics = [] if sent else axes(settings, trial)
         for point in trial.validations[len(sent.validations) if sent else 0 :]:
-            metrics += _curves(trial, point)
+            metrics += curves(trial, point)
         ended = trial.validations[-1].timestamp if trial.validations else None
         results = {"result_" + re.sub(r"\W+", "_", k): v for k, v in trial.results.items()}
-        metrics += _metrics(results, ended or trial.started, trial.best_step)
+        metrics += as_metrics(results, ended or trial.started, trial.best_step)
         fingerprint = trial.fingerprint or sweep.fingerprint
         params = {} if sent else {**settings, "data_fingerprint": fingerprint}
-        self._send(trial.number, metrics, params, _tags(trial, won), trial.status, ended)
+        self._send(trial.number, metrics, params, trial_tags(trial, won), trial.status, ended)
         self._sent[trial.number] = (trial, won)
 
     def _send_sweep(self, sweep: Sweep) -> None:
@@ -175,7 +175,7 @@ class Tracker:
             tags["winner_trial"] = str(
                 "untrained" if verdict.winner.trial is None else verdict.winner.trial
             )
-            metrics = _metrics(_figures(verdict), verdict.timestamp, 0)
+            metrics = as_metrics(figures_of(verdict), verdict.timestamp, 0)
         if release := sweep.release:
             tags["registered"] = f"models:/{release.name}/{release.version}"
             tags["figures_describe"] = f"models:/{release.name}/{release.tested_version}"
@@ -202,7 +202,7 @@ class Tracker:
         if status == "running":
             client.update_run(run_id, "RUNNING")
         else:
-            end = _ms(ended or time.time())
+            end = milliseconds(ended or time.time())
             client.set_terminated(run_id, _RUN_STATUS.get(status, "FINISHED"), end)
 
 
@@ -216,7 +216,7 @@ def version_run(registry: Registry, ledger: Ledger, title: str) -> str:
     params = {**settings, "best_step": sweep.verdict.winner.step}
     client.log_batch(
         run_id,
-        _metrics(_figures(sweep.verdict), sweep.verdict.timestamp, 0),
+        as_metrics(figures_of(sweep.verdict), sweep.verdict.timestamp, 0),
         [Param(name, str(value)) for name, value in params.items()],
         synchronous=True,
     )
@@ -239,72 +239,3 @@ def attach_report(registry: Registry, ledger: Ledger, render: Render) -> None:
                 runs.add(version.run_id)
     for run_id in runs:
         client.log_text(run_id, page, "report.html")
-
-
-def _tags(trial: Trial, won: bool) -> dict[str, str]:
-    flags = {"pruned": trial.status == "pruned", "default": trial.number == 0, "winner": won}
-    own = trial.tags or {name: str(flag).lower() for name, flag in flags.items()}
-    tags = {"status": trial.status, **own}
-    if trial.device:
-        tags["device"] = trial.device
-    if trial.cause:
-        tags["cause"] = trial.cause
-    if resumed := [str(attempt.from_step) for attempt in trial.attempts[1:]]:
-        tags["resumed_from_steps"] = ", ".join(resumed)
-    return tags
-
-
-def _axes(settings: Mapping[str, Any], trial: Trial) -> list[Metric]:
-    """MLflow's params are strings. As metrics they can be filtered, sorted and plotted too."""
-    values = {name: settings[name] for name in {**DEFAULT_SPACE, **trial.params}}
-    numbers = {name: value for name, value in values.items() if not isinstance(value, str)}
-    return _metrics(numbers, trial.started, 0)
-
-
-def _curves(trial: Trial, point: Validation) -> list[Metric]:
-    """`score` is the best so far, so that its last value, which MLflow sorts by, ranks trials."""
-    best = best_of([each for each in trial.validations if each.step <= point.step]) or point
-    values = {
-        **_scores("val", point),
-        "score": best.score,
-        "best_step": best.step,
-        "seconds": point.seconds,
-        "texts_seen": point.texts_seen,
-    }
-    if trial.texts_per_second and point.step == 0:
-        values["texts_per_second"] = trial.texts_per_second
-    losses = [Metric("loss", loss, _ms(point.timestamp), at) for at, loss in point.losses.items()]
-    return _metrics(values, point.timestamp, point.step) + losses
-
-
-def _figures(verdict: Verdict) -> dict[str, float]:
-    figures = {**_comparison("fresh_val", verdict.validation), **_comparison("test", verdict.test)}
-    for name, peer in verdict.peers.items():
-        figures |= _scores(f"test_{name}", peer.baseline)
-        figures |= {f"gain_over_{name}": peer.gain.mean, f"gain_over_{name}_ci95": peer.gain.ci95}
-    if gain := verdict.over_default:
-        figures |= {"gain_over_default": gain.mean, "gain_over_default_ci95": gain.ci95}
-    return figures
-
-
-def _comparison(prefix: str, comparison: Comparison) -> dict[str, float]:
-    return {
-        **_scores(prefix, comparison.winner),
-        **_scores(f"{prefix}_baseline", comparison.baseline),
-        f"{prefix}_gain": comparison.gain.mean,
-        f"{prefix}_gain_ci95": comparison.gain.ci95,
-    }
-
-
-def _scores(prefix: str, metrics: Metrics) -> dict[str, float]:
-    accuracies = {f"{prefix}_accuracy_{name}": value for name, value in metrics.accuracies.items()}
-    figures = {"score": metrics.score, "ci95": metrics.ci95, **metrics.figures}
-    return {f"{prefix}_{name}": value for name, value in figures.items()} | accuracies
-
-
-def _metrics(values: Mapping[str, float], timestamp: float, step: int) -> list[Metric]:
-    return [Metric(name, float(value), _ms(timestamp), step) for name, value in values.items()]
-
-
-def _ms(seconds: float) -> int:
-    return round(1000 * seconds)

@@ -153,9 +153,7 @@ class Reporter:
             losses=_thinned(self._losses),
         )
         self._losses = {}
-        earlier = [each for each in self.trial.validations if each.step < point.step]
-        self.trial = self.trial.replace(
-            validations=(*earlier, point),
+        self.trial = self.trial.with_validation(point).replace(
             best_step=progress.best_step,
             validation_seconds=self.trial.validation_seconds + progress.validation_seconds,
         )

@@ -73,7 +73,8 @@ def run_search(
         registrar = Registrar(registry, run_id, name, plan, start, ledger, verdict, resources)
         release = tracker.patiently(partial(registrar.release, refit=refit, promote=promote))
         if release.champion and task and task == champions.task_of(name):
-            unused = champions.follow(task, args.read_options.tasks_uri, registry.home)
+            store = args.read_options.tasks_uri
+            unused = champions.follow(task, release.version, store, registry.home)
             release = release.replace(warning=unused or release.warning)
         ledger.update(release=release)
         tracker.patiently(partial(registrar.describe, release))

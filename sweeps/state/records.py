@@ -122,6 +122,11 @@ class Trial(Stored):
     def just_validated(self) -> bool:
         return bool(self.validations) and self.validations[-1].step == self.step
 
+    def with_validation(self, point: Validation) -> "Trial":
+        """A trial that starts again repeats step 0. The first point stands: MLflow may have it."""
+        is_repeat = any(each.step == point.step for each in self.validations)
+        return self if is_repeat else self.replace(validations=(*self.validations, point))
+
 
 class Finalist(Stored):
     """One of the best few trials, scored again. With no `trial`, it is the untrained model."""

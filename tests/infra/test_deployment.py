@@ -98,9 +98,19 @@ def test_ray_resources_fit_kuberays_schemas(kind):
 
 def test_other_resources_fit_kubernetes_schemas():
     others = [manifest for manifest in MANIFESTS if manifest["kind"] not in RAY]
-    assert {m["kind"] for m in others} == {"ConfigMap", "Deployment", "Service", "StatefulSet"}
+    kinds = {"ConfigMap", "Deployment", "NetworkPolicy", "Service", "StatefulSet"}
+    assert {m["kind"] for m in others} == kinds
     for manifest in others:
         kubernetes_validate.validate(manifest, "1.34", strict=True)
+
+
+def test_a_network_policy_covers_every_pod_that_has_a_port_with_no_login():
+    stores, api = (m["spec"] for m in MANIFESTS if m["kind"] == "NetworkPolicy")
+    pods = [m["spec"]["template"] for m in MANIFESTS if m["kind"] in ("Deployment", "StatefulSet")]
+    assert [[it["metadata"]["labels"]["app"] for it in pods]] == list(find(stores, "values"))
+    serving = [it["metadata"]["labels"] for it in find(RAY["RayService"], "template")]
+    assert serving == 2 * [api["podSelector"]["matchLabels"]]
+    assert list(find(api, "port")) == [8000, 8265]
 
 
 def test_compose_files_fit_the_specification():

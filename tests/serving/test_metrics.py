@@ -1,6 +1,6 @@
 from collections import Counter
 
-from backmodel.tasks.records import Changes
+from backmodel.tasks.changes import Changes
 from serving import metrics
 from serving.messages import ModelId
 

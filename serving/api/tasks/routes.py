@@ -12,7 +12,8 @@ from backmodel.inputs import as_texts
 from backmodel.phrases import plain as plain_text
 from backmodel.phrases import tidy
 from backmodel.records import NO_LABEL, Example, Text
-from backmodel.tasks.records import Address, Content, Kind, identity
+from backmodel.tasks.records import Address, Content, Kind
+from backmodel.tasks.texts import identity
 from serving.api.guard import guarded_router
 from serving.api.samples import EXAMPLES, TEXT
 from serving.api.schemas import plain

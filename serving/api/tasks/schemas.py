@@ -9,7 +9,8 @@ from pydantic import BaseModel, Field
 from backmodel.inputs import as_labels, as_name, as_texts
 from backmodel.phrases import tidy
 from backmodel.records import NO_LABEL, Example, Span
-from backmodel.tasks.records import Changes, Edit, EditTerms, Revision, TagMove
+from backmodel.tasks.changes import Changes, Revision, TagMove
+from backmodel.tasks.edits import Edit, EditTerms
 from serving.api.schemas import (
     UNLESS_NULL,
     Items,

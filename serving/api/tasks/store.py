@@ -9,7 +9,8 @@ from fastapi import Depends, Request
 
 from backmodel.data.label_set import LabelSet
 from backmodel.evaluation.comparison import Side, compare
-from backmodel.tasks.records import Address, Content, Edited
+from backmodel.tasks.changes import Edited
+from backmodel.tasks.records import Address, Content
 from backmodel.tasks.settings import defaults
 from backmodel.tasks.store import TaskStore
 from serving.api.tasks.schemas import EditAnswer

@@ -10,7 +10,7 @@ from backmodel import Classifier, Task
 from backmodel.data import load_corpus
 from backmodel.errors import InputError
 from backmodel.records import NO_LABEL, Example, Text
-from backmodel.tasks.records import Edit
+from backmodel.tasks.edits import Edit
 from backmodel.tasks.store import TaskStore
 from tests.backmodel.data.samples import save
 

@@ -183,6 +183,12 @@ def test_a_teachers_labels_do_not_become_peoples_through_a_file(task, backmodel)
     assert "added 3 examples" in task("import", "other", "task:t")
 
 
+def test_a_precision_out_of_reach_is_said_when_it_is_set(task, backmodel, checkpoint):
+    status, _, err = backmodel("task", "set", "t", f"model={checkpoint}", "precision=0.99")
+    assert status == 0
+    assert "answers only when it is certain" in err
+
+
 def test_settings_tags_and_a_copy(task, backmodel, tmp_path):
     Path("mine").mkdir()
     task("set", "t", "precision=0.9", "top-k=2", "model=mine")

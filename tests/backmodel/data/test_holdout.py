@@ -7,7 +7,7 @@ from backmodel.data import Corpus, ReadOptions
 from backmodel.data.holdout import load_with_holdout, split_rows, with_traffic
 from backmodel.errors import DataError
 from backmodel.records import NO_LABEL, Example, Text
-from backmodel.tasks.records import Edit
+from backmodel.tasks.edits import Edit
 from backmodel.tasks.store import TaskStore
 
 

@@ -9,7 +9,7 @@ import pytest
 
 from backmodel import Classifier
 from backmodel.engine import report as reporting
-from backmodel.errors import BackmodelWarning, InputError
+from backmodel.errors import InputError
 from backmodel.model import checkpoint as checkpoints
 from backmodel.model import text_hash
 from backmodel.records import Text
@@ -124,9 +124,12 @@ def test_a_very_large_task_is_sampled_and_says_so(task, monkeypatch):
     assert re.match(r"Only 1[0-5]\d of the 1,000 examples", task.report()["warnings"][-1])
 
 
-def test_precision_warns_when_it_rests_on_training_rows(model, corpus):
-    with pytest.warns(BackmodelWarning, match="may have trained on"):
-        model.classify(["billing"], corpus.examples(), precision=0.5)
+def test_rows_that_the_encoder_trained_on_promise_no_more_than_a_score_says(checkpoint, corpus):
+    def min_score(trained_texts):
+        model = Classifier(replace(checkpoints.load(checkpoint), trained_texts=trained_texts))
+        return model.classify(["billing"], corpus.examples(), precision=0.6)[0].min_score
+
+    assert min_score(frozenset()) < 0.6 <= min_score(frozenset(map(text_hash, corpus.texts)))
 
 
 def test_tags_with_one_example_each_leave_the_rest_measured(model):

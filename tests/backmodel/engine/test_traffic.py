@@ -6,8 +6,9 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from backmodel.errors import BackmodelWarning, InputError
+from backmodel.errors import InputError
 from backmodel.inputs import as_examples
+from backmodel.options import Options
 from backmodel.records import Text
 from tests.backmodel.rows import accuracy, rows_of
 from tests.conftest import TOPICS
@@ -46,6 +47,26 @@ def test_the_report_follows_the_defaults_of_the_task(model):
     assert report["accuracy"] > 0.7
     task.defaults = {"precision": 1}
     assert "tests support at most" in task.report()["warnings"][0]
+
+
+def test_a_tasks_own_precision_out_of_reach_refuses_texts_and_fails_no_call(model):
+    task = model.prepare(EXAMPLES, tests=traffic(20, seed=1))
+    task.defaults = {"precision": 1}
+    new, known = task.classify(["the billing and the shipping", EXAMPLES[0][0]])
+    assert (new.label, new.min_score, known.label) == (None, 1, EXAMPLES[0][1])
+    with pytest.raises(InputError, match="tests support at most"):
+        task.classify(["billing"], precision=0.999)
+
+
+def test_leaving_labels_out_lets_no_more_texts_past_the_precision(model):
+    task, options = model.prepare(EXAMPLES, tests=traffic(20, seed=1)), Options(precision=0.9)
+    texts, among = [Text(text) for text, _ in traffic(30, seed=2)], task.labels[:2]
+    whole, limited = (
+        [it.prediction for it in task.predict(texts, options, w)] for w in ((), among)
+    )
+    passes = [max(map(it.scores.get, among)) >= it.min_score for it in whole]
+    assert [it.label is not None for it in limited] == passes
+    assert 0 < sum(passes) < sum(max(it.scores.values()) >= whole[0].min_score for it in limited)
 
 
 def test_a_catch_all_is_the_right_answer_to_a_test_with_no_label(model):
@@ -125,8 +146,7 @@ def test_a_teachers_example_is_no_correction_and_counts_in_no_figure(model):
     ]
     all_taught = model.revised_task(examples, [], taught=[it.text for it in examples])
     assert all_taught.report()["accuracy"] is None
-    with pytest.warns(BackmodelWarning, match="a teacher"):
-        all_taught.classify([text], precision=0.5)
+    assert all_taught.classify([text], precision=0.5)[0].min_score >= 0.5
 
 
 def test_a_copy_without_texts_gives_the_same_answers(model):

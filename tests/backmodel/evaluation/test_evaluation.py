@@ -14,6 +14,7 @@ from backmodel.data.splits import split_classes
 from backmodel.evaluation.dataset import Dataset
 from backmodel.evaluation.episodic import draw_episodes, evaluate
 from backmodel.evaluation.result import Interval
+from backmodel.evaluation.whole_set import answer_rows
 from backmodel.model import checkpoint as checkpoints
 from backmodel.records import Label, Text
 from backmodel.tasks.store import TaskStore
@@ -116,6 +117,13 @@ def test_the_whole_label_set_agrees_with_scikit_learn(command, checkpoint, corpu
         point["precision"], abs=0.005
     )
     assert figures["thresholds"][-1]["coverage"] < 0.1
+
+
+def test_any_of_a_texts_labels_is_a_right_answer(checkpoint):
+    corpus = Corpus([Text("my billings")] * 2, ["billing", "shipping"])
+    labels = [Label("billing"), Label("shipping")]
+    answers = answer_rows(checkpoints.load(checkpoint), corpus, [0, 1], [], labels)
+    assert [(it.true, it.predicted) for it in answers] == [("billing", "billing")] * 2
 
 
 def test_given_examples_are_the_whole_task(command, checkpoint, corpus, tmp_path):

@@ -16,9 +16,10 @@ from alembic.migration import MigrationContext
 from backmodel.errors import SettingsError
 from backmodel.records import Example, Label, Text
 from backmodel.tasks import answers, schema, unsure
+from backmodel.tasks.edits import Edit, EditTerms
 from backmodel.tasks.encodings import MAX_ENCODERS, StoredEncodings
 from backmodel.tasks.errors import ConflictError, StoreError
-from backmodel.tasks.records import Address, Edit, EditTerms
+from backmodel.tasks.records import Address
 from backmodel.tasks.store import TaskStore
 from tests.backmodel.tasks.conftest import rows, seen
 
@@ -27,7 +28,7 @@ FORMATS = Path(__file__).with_name("formats")
 WRITER = """
 import sys
 from backmodel.records import Example, Text
-from backmodel.tasks.records import Edit
+from backmodel.tasks.edits import Edit
 from backmodel.tasks.store import TaskStore
 
 uri, who = sys.argv[1:]

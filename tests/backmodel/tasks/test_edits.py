@@ -8,8 +8,10 @@ import pytest
 from backmodel.errors import InputError
 from backmodel.limits import LimitError
 from backmodel.records import Example, Label, Text
+from backmodel.tasks.changes import Changes
+from backmodel.tasks.edits import Edit, EditTerms
 from backmodel.tasks.errors import ConflictError, NoSuchTaskError
-from backmodel.tasks.records import Address, Changes, Edit, EditTerms
+from backmodel.tasks.records import Address
 from tests.backmodel.tasks.conftest import rows, seen
 
 FIRST = {"late": "shipping", "lost": "shipping", "twice": "billing"}, ["billing", "shipping"]

@@ -9,8 +9,10 @@ import sqlalchemy as sa
 from backmodel.errors import BackmodelWarning
 from backmodel.records import Example, Label, Text
 from backmodel.tasks import unsure
+from backmodel.tasks.changes import Changes
+from backmodel.tasks.edits import Edit, EditTerms
 from backmodel.tasks.encodings import StoredEncodings
-from backmodel.tasks.records import Address, Changes, Edit, EditTerms
+from backmodel.tasks.records import Address
 from backmodel.tasks.store import TaskStore
 from tests.backmodel.tasks.conftest import rows, seen
 

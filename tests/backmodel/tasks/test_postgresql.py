@@ -7,8 +7,8 @@ import pytest
 import sqlalchemy as sa
 
 from backmodel.registry import Registry
+from backmodel.tasks.edits import Edit
 from backmodel.tasks.errors import StoreError
-from backmodel.tasks.records import Edit
 from backmodel.tasks.store import TaskStore
 from tests.backmodel.tasks.conftest import rows, seen
 

@@ -7,8 +7,10 @@ import pytest
 from backmodel.errors import InputError
 from backmodel.records import Text
 from backmodel.tasks import answers, unsure
+from backmodel.tasks.changes import Changes
+from backmodel.tasks.edits import Edit, EditTerms
 from backmodel.tasks.errors import ConflictError, NoSuchTaskError
-from backmodel.tasks.records import Address, Changes, Edit, EditTerms
+from backmodel.tasks.records import Address
 from backmodel.tasks.store import TaskStore
 from tests.backmodel.tasks.conftest import rows, seen
 

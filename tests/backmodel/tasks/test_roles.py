@@ -10,7 +10,9 @@ from backmodel.errors import InputError
 from backmodel.records import Example, Text
 from backmodel.tasks import answers
 from backmodel.tasks.answers import Answer
-from backmodel.tasks.records import KINDS, Address, Changes, Edit, EditTerms
+from backmodel.tasks.changes import Changes
+from backmodel.tasks.edits import Edit, EditTerms
+from backmodel.tasks.records import KINDS, Address
 from tests.backmodel.tasks.conftest import rows, seen
 
 NOW = Address("t")

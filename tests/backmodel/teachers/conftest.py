@@ -7,7 +7,8 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 import pytest
 
 from backmodel.records import Text
-from backmodel.tasks.records import Address, Edit
+from backmodel.tasks.edits import Edit
+from backmodel.tasks.records import Address
 from backmodel.tasks.store import TaskStore
 from tests.backmodel.cli.conftest import backmodel  # noqa: F401
 from tests.backmodel.rows import rows_of

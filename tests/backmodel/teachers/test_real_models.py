@@ -9,7 +9,7 @@ import httpx
 import pytest
 
 from backmodel.records import Example, Label, Text
-from backmodel.tasks.records import Edit
+from backmodel.tasks.edits import Edit
 from backmodel.teachers.nli import NliTeacher
 from backmodel.teachers.teacher import Question, TeacherError
 from tests import stack

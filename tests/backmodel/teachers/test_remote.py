@@ -10,7 +10,7 @@ import pytest
 
 from backmodel import Classifier
 from backmodel.records import Example, Text
-from backmodel.tasks.records import Edit
+from backmodel.tasks.edits import Edit
 from backmodel.teachers import remote
 from backmodel.teachers.teaching import NONE
 from tests.backmodel.teachers.conftest import LABELS, TRUTH, completion, taught

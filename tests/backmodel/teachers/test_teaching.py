@@ -6,7 +6,8 @@ from collections import Counter
 import pytest
 
 from backmodel.records import NO_LABEL, Example, Text
-from backmodel.tasks.records import Address, Edit
+from backmodel.tasks.edits import Edit
+from backmodel.tasks.records import Address
 from tests.backmodel.rows import rows_of
 from tests.backmodel.teachers.conftest import LABELS, TOKENS, TRUTH, completion, taught
 from tests.conftest import TOPICS

@@ -98,6 +98,13 @@ def test_cohere_gets_a_classification_for_each_input(co, classifier, label_set):
         assert confidences == pytest.approx(theirs.scores, abs=1e-4)
 
 
+def test_cohere_is_told_of_a_text_with_no_label_and_of_one_that_was_cut(co):
+    answer = co.classify(inputs=["สวัสดีครับ", "the " * 20_000], model="tickets")
+    unread = answer.classifications[0]
+    assert (unread.prediction, unread.predictions, unread.confidences) == (None, [], [])
+    assert answer.meta.warnings == ["The end of inputs[1] was not read."]
+
+
 def test_cohere_errors_name_its_own_fields(co):
     with pytest.raises(cohere.UnprocessableEntityError, match="model: there is no such task"):
         co.classify(inputs=TEXTS, model="another")

@@ -7,7 +7,7 @@ from contextlib import closing
 
 import pytest
 
-from backmodel.tasks.records import Edit
+from backmodel.tasks.edits import Edit
 from backmodel.tasks.store import TaskStore
 from tests import stack
 from tests.serving.server import EXAMPLES, TEXTS, assert_same, refusal, steady_load

@@ -15,7 +15,7 @@ import pytest
 
 from backmodel import Classifier
 from backmodel.cli import main
-from backmodel.tasks.records import Edit
+from backmodel.tasks.edits import Edit
 from backmodel.tasks.store import TaskStore
 from tests import stack
 from tests.backmodel.data.samples import delimited, write

@@ -13,8 +13,9 @@ from backmodel import Classifier, Task
 from backmodel.errors import InputError
 from backmodel.options import Options
 from backmodel.records import NO_LABEL, Example, Label, Text
+from backmodel.tasks.edits import Edit
 from backmodel.tasks.errors import NoSuchTaskError, StoreError
-from backmodel.tasks.records import Address, Edit
+from backmodel.tasks.records import Address
 from backmodel.tasks.store import TaskStore
 from serving.messages import Job, TaskSpec
 from serving.refusals import Refusal

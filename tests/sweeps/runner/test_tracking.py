@@ -20,6 +20,18 @@ def test_a_new_driver_sends_everything_again_and_nothing_is_doubled(user, ledger
     user.assert_mlflow_is_complete()
 
 
+def test_a_trial_that_starts_again_from_step_0_has_that_point_once(user, ledger):
+    stopped = make_trial(2, [0.5], "stopped")
+    ledger.commit(stopped)
+    Tracker(user.registry, ledger, print).sync()
+    for point in make_trial(2, [0.5, 0.6]).validations:
+        stopped = stopped.with_validation(point.replace(timestamp=point.timestamp + 60))
+    ledger.commit(stopped)
+    Tracker(user.registry, ledger, print).sync()
+    assert [point.step for point in stopped.validations] == [0, 10]
+    user.assert_mlflow_is_complete()
+
+
 def test_a_run_that_was_created_twice_is_left_once(user, ledger):
     [run] = user.runs("tags.trial = '1'")
     user.registry.client.create_run(run.info.experiment_id, tags=run.data.tags)

@@ -9,7 +9,8 @@ import pytest
 from backmodel import Task
 from backmodel.data import load_corpus
 from backmodel.records import Example
-from backmodel.tasks.records import Address, Edit
+from backmodel.tasks.edits import Edit
+from backmodel.tasks.records import Address
 from backmodel.tasks.store import TaskStore
 from sweeps.state.records import Confusion
 from tests import stack
@@ -64,9 +65,18 @@ def test_the_task_alone_gets_the_champion_which_reproduces_its_test_figure(swept
     assert right.mean() == result["test"]["score"] == float(tags["test_score"])
 
 
-def test_promote_moves_a_tasks_champion(swept):
-    done = backmodel("promote", 1, "--task", "tickets", "--home", swept[0].home)
-    assert "Version 1 of task-tickets is the champion" in done.stdout
+def test_promote_moves_a_tasks_champion_and_a_tag_keeps_its_model(swept, checkpoint, tmp_path):
+    user, store = User(tmp_path, None, None), TaskStore(None, tmp_path)
+    TaskStore(None, swept[0].home).copy("other", store, "tickets")
+    run = user.registry.client.create_run(user.registry.experiment("backmodel")).info.run_id
+    for _ in range(2):
+        version = user.registry.register(checkpoint, "task-tickets", run, {})
+        done = backmodel("promote", version, "--task", "tickets", "--home", tmp_path)
+        assert f"Version {version} of task-tickets is the champion" in done.stdout
+        if version == "1":
+            backmodel("task", "tag", "tickets", "prod", "--home", tmp_path)
+    models = [store.read(Address.of(it)).settings["model"] for it in ("tickets@prod", "tickets")]
+    assert models == ["models:/task-tickets/1", "models:/task-tickets/2"]
 
 
 def test_mlflow_says_why_it_is_the_champion(swept):
