@@ -13,7 +13,7 @@ from cachetools import LRUCache
 
 from backmodel.archive import ByteStore, StoredArchive
 from backmodel.arguments import Examples, Labels, Texts, as_examples, as_labels, as_tests, as_texts
-from backmodel.config import Device
+from backmodel.config import CHAMPION, Device
 from backmodel.engine.backbone import Backbone
 from backmodel.engine.cache import Archive, EncodingCache
 from backmodel.engine.calibration import Calibration
@@ -70,7 +70,7 @@ class Classifier:
     @classmethod
     def load(
         cls,
-        model: str | Path = "models:/back@champion",
+        model: str | Path = CHAMPION,
         *,
         home: str | Path | None = None,
         tracking_uri: str | None = None,

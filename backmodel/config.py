@@ -9,7 +9,7 @@ from backmodel.errors import SettingsError
 from backmodel.phrases import suggestion
 
 DEFAULT_ENCODER = "sentence-transformers/all-MiniLM-L6-v2"
-MULTILINGUAL_ENCODER = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
+CHAMPION = "models:/back@champion"
 BUILT_IN_MODELS = ("base", "untuned")
 CHECKPOINT_FILES = ("backmodel.json", "weights.safetensors", "tokenizer.json")
 

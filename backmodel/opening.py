@@ -7,7 +7,7 @@ from typing import Any
 
 from backmodel.archive import ByteStore
 from backmodel.classifier import Classifier, Task, open_model
-from backmodel.config import Device
+from backmodel.config import CHAMPION, Device
 from backmodel.data import ReadOptions
 from backmodel.data.label_set import LabelSet, read_label_set
 from backmodel.errors import InputError
@@ -16,8 +16,6 @@ from backmodel.options import Options, overridden
 from backmodel.registry.failures import NoSuchModelError
 from backmodel.tasks import settings
 from backmodel.tasks.records import PREFIX
-
-CHAMPION = "models:/back@champion"
 
 
 class Opener:

@@ -3,7 +3,6 @@
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import partial
-from statistics import fmean
 from typing import Any
 
 import numpy as np
@@ -57,16 +56,26 @@ def by_tfidf(examples: Rows, labels: Sequence[str], texts: list[str]) -> list[st
     return by_tf_idf(as_examples(examples), as_labels(labels), as_texts(texts))
 
 
-METHODS: dict[str, Predict] = {"base": by_base, "TF-IDF": by_tfidf, "Logistic": by_logistic}
+def by_setfit(examples: Rows, _: Sequence[str], texts: list[str]) -> list[str]:
+    from benchmarks.peers import setfit_labels
+
+    return setfit_labels(examples, texts)
+
+
+METHODS: dict[str, Predict] = {
+    "base": by_base,
+    "TF-IDF": by_tfidf,
+    "Logistic": by_logistic,
+    "SetFit": by_setfit,
+}
 
 
 def suite(bench: Bench) -> str:
-    """With all the examples, with five a label, and with names alone."""
+    """With all the examples, with five a label, and with names alone. All get one draw."""
     columns = [(it, shots) for shots in (None, 5) for it in METHODS] + [("base", 0)]
 
     def measure(name: str, method: str, shots: int | None) -> float:
-        draws = (rows.draw(shots, seed) for seed in range(DRAWS if shots else 1))
-        return fmean(rows.accuracy(METHODS[method](it, rows.labels, rows.texts)) for it in draws)
+        return rows.accuracy(METHODS[method](rows.draw(shots), rows.labels, rows.texts))
 
     found = {}
     for name in bench.chosen(SETS):
@@ -147,18 +156,12 @@ def several_labels(bench: Bench) -> str:
 def banking(bench: Bench) -> str:
     """Banking77's accuracy against examples a label. All get the same draw."""
 
-    def by_setfit(examples: Rows, _: Sequence[str], texts: list[str]) -> list[str]:
-        from benchmarks.peers import setfit_labels
-
-        return setfit_labels(examples, texts)
-
     def measure(method: str, shots: int | None) -> float:
-        return rows.accuracy(methods[method](rows.draw(shots), rows.labels, rows.texts))
+        return rows.accuracy(METHODS[method](rows.draw(shots), rows.labels, rows.texts))
 
     def cell(*key: Any) -> str:
         return percent(bench.result(f"banking {key}", partial(measure, *key)))
 
-    methods = {**METHODS, "SetFit": by_setfit}
     with whole_rows(bench, "banking77") as rows:
-        lines = [[it, *(cell(it, shots) for shots in SHOTS)] for it in bench.chosen(methods)]
+        lines = [[it, *(cell(it, shots) for shots in SHOTS)] for it in bench.chosen(METHODS)]
     return table(["Examples a label", *map(str, SHOTS[:-1]), "All"], lines)

@@ -1,109 +1,98 @@
 """What training on a label set's own rows adds to `base`, with the engine's head."""
 
-import json
 import subprocess
 import sys
-from collections.abc import Sequence
-from dataclasses import replace
-from functools import partial
 from pathlib import Path
 from statistics import fmean
 
+import numpy as np
 import pyarrow as pa
 from pyarrow import csv
 
 from backmodel import Classifier
-from backmodel.data import Corpus
+from backmodel.data import load_corpus
 from backmodel.evaluation.dataset import Dataset
-from backmodel.model import Model, built_in
-from backmodel.model.backbones import quickest
+from backmodel.model import Model, built_in, checkpoint
 from backmodel.objectives import OwnLabels
-from backmodel.records import Text
-from backmodel.training.loop import train
+from backmodel.training.finishing import train_on_all
 from benchmarks.bench import Bench
 from benchmarks.rows import BenchRows
 from benchmarks.suite import SETS, SuiteRows
 from benchmarks.tables import percent, table
 
-SWEPT = ("banking77", "clinc150", "curekart")
-
-
-def recipe(bench: Bench) -> str:
-    """The default settings on all the examples, as `train` ends if `base` is not ahead."""
-    cases = [("banking77", 1), ("banking77", 2), *((name, 5) for name in SETS)]
-    found = {
-        (name, shots): bench.result(f"recipe {name} {shots}", partial(_recipe, bench, name, shots))
-        for name, shots in cases
-        if bench.chosen([name])
-    }
-    rows = [[*case, *map(percent, scores)] for case, scores in found.items()]
-    means = zip(*(it for (_, shots), it in found.items() if shots == 5), strict=True)
-    rows.append(["Mean", 5, *(percent(fmean(it)) for it in means)])
-    return table(["Data", "Examples a label", "base", "Trained"], rows)
+SWEPT = ("sofmattress", "complaints", "trec")
+WHOLE_BANKING = "banking77-whole"
 
 
 def trained(bench: Bench) -> str:
-    """One default `backmodel train` each."""
-    rows = [
-        [name, shots or "all", *_figures(bench, "train", name, shots)]
-        for shots in (5, None)
+    """The suite, on table `suite`'s draws. Each cell is the accuracy, and the mean best score."""
+    found = {
+        name: [_figures(bench, "train", name, 5), _figures(bench, "recipe", name, None)]
         for name in bench.chosen(SETS)
-    ]
-    return table(["Data", "Examples a label", "Trained", "base", "Logistic", "TF-IDF"], rows)
+    }
+    found["Mean"] = np.mean(list(found.values()), 0).tolist()
+    rows = ([name, *(percent(*it) for it in cells)] for name, cells in found.items())
+    return table(["Data", "5 examples a label", "All"], rows)
+
+
+def trained_banking(bench: Bench) -> str:
+    """All of Banking77, on table `banking`'s draw."""
+    rows = [[n, percent(_figures(bench, "train", WHOLE_BANKING, n)[0])] for n in (1, 2, 5)]
+    return table(["Examples a label", "train"], rows)
 
 
 def sweeps(bench: Bench) -> str:
     """A default sweep beside a default `train`, at five examples a label."""
     rows = [
-        [name, *(_figures(bench, command, name, 5)[0] for command in ("train", "sweep"))]
+        [name, *(percent(_figures(bench, way, name, 5)[0]) for way in ("train", "sweep"))]
         for name in bench.chosen(SWEPT)
     ]
     return table(["Data", "train", "sweep"], rows)
 
 
-def _rows(bench: Bench, name: str) -> BenchRows:
-    """Banking77's are those of the other tables, so that its draws are too."""
-    if name == "banking77":
-        return BenchRows.of(bench, name)
-    return SuiteRows.read(bench.data, name, bench.split)
+def _figures(bench: Bench, way: str, name: str, shots: int | None) -> list[float]:
+    """The model is made from the examples alone, and then scored as it is served."""
+
+    def measure() -> list[float]:
+        rows: BenchRows = (
+            BenchRows.of(bench, "banking77")
+            if name == WHOLE_BANKING
+            else SuiteRows.read(bench.data, name, bench.split)
+        )
+        examples, data = rows.draw(shots), bench.out / bench.split / f"{name}-{shots or 'all'}.csv"
+        texts, labels = zip(*examples, strict=True)
+        data.parent.mkdir(parents=True, exist_ok=True)
+        csv.write_csv(pa.table({"text": texts, "label": labels}), data)
+        model = {"recipe": _recipe, "train": _train, "sweep": _sweep}[way](data)
+        answers = model.classify(rows.texts, examples, top_k=1)
+        sureness = fmean(max(answer.scores.values()) for answer in answers)
+        return [rows.accuracy([answer.label for answer in answers]), sureness]
+
+    return list(bench.result(f"{way} {name} {shots}", measure))
 
 
-def _recipe(bench: Bench, name: str, shots: int) -> list[float]:
-    rows = _rows(bench, name)
-    examples = rows.draw(shots)
-    corpus = Corpus([Text(text) for text, _ in examples], [label for _, label in examples])
+def _recipe(data: Path) -> Classifier:
+    """The last half of `train`: its default settings on every row, with no validation first."""
+    corpus = load_corpus(data)
     start = Model.create(OwnLabels.of(corpus).settings({}))
-    model = train(start, Dataset.build(corpus, start.tokenizer), list(corpus.rows_by_label))
-
-    def accuracy(model: Model) -> float:
-        served = quickest(replace(built_in.like_base(model), trained_texts=None))
-        answers = Classifier(served).classify(rows.texts, examples)
-        return rows.accuracy([answer.label for answer in answers])
-
-    return [accuracy(start), accuracy(model)]
+    winner = built_in.base()  # whose calibration and precision it takes
+    model = train_on_all(
+        start, winner, Dataset.build(corpus, start.tokenizer), start.settings.steps
+    )
+    checkpoint.save(model, data.with_suffix(""))
+    return Classifier.load(data.with_suffix(""))
 
 
-def _figures(bench: Bench, command: str, name: str, shots: int | None) -> list[str]:
-    def measure() -> object:
-        run = f"{name}-{shots or 'all'}"
-        own = f"--out={bench.out}/models/{run}" if command == "train" else f"--name={run}"
-        return _backmodel(bench, command, [f"--data={_file(bench, name, shots)}", own])
-
-    test = bench.result(f"{command} {name} {shots}", measure)["test"]
-    peers = [test[peer] for peer in ("baseline", "logistic", "tf_idf")]
-    return [percent(each["score"]) for each in (test, *peers)]
+def _train(data: Path) -> Classifier:
+    _backmodel("train", data, f"--out={data.with_suffix('')}")
+    return Classifier.load(data.with_suffix(""))
 
 
-def _backmodel(bench: Bench, command: str, flags: Sequence[str]) -> object:
-    program = [sys.executable, "-m", "backmodel", command, f"--home={bench.out}/home", "--json"]
-    return json.loads(subprocess.check_output([*program, *flags]))
+def _sweep(data: Path) -> Classifier:
+    _backmodel("sweep", data, f"--name={data.stem}")
+    return Classifier.load(f"models:/{data.stem}/latest", home=data.with_name("home"))
 
 
-def _file(bench: Bench, name: str, shots: int | None) -> Path:
-    rows, path = _rows(bench, name), bench.out / bench.split / f"{name}-{shots or 'all'}.csv"
-    examples = rows.draw(shots)
-    texts, labels = zip(*examples, *rows.held_out, strict=True)
-    parts = ["train"] * len(examples) + ["test"] * len(rows.held_out)
-    path.parent.mkdir(parents=True, exist_ok=True)
-    csv.write_csv(pa.table({"text": texts, "label": labels, "partition": parts}), path)
-    return path
+def _backmodel(command: str, data: Path, flag: str) -> None:
+    flags = [f"--data={data}", f"--home={data.with_name('home')}", flag]
+    subprocess.check_call([sys.executable, "-m", "backmodel", command, *flags], stdout=sys.stderr)

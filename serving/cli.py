@@ -5,7 +5,6 @@ from typing import Annotated
 import typer
 
 from backmodel.cli.options import (
-    CHAMPION,
     AddressOption,
     CleanOption,
     DeviceOption,
@@ -20,6 +19,7 @@ from backmodel.cli.options import (
     TextColumnOption,
     TrackingUriOption,
 )
+from backmodel.config import CHAMPION
 
 
 def serve(

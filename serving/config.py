@@ -6,8 +6,7 @@ from typing import Self
 
 from pydantic import Field
 
-from backmodel.cli.options import CHAMPION
-from backmodel.config import Device, Validated
+from backmodel.config import CHAMPION, Device, Validated
 from backmodel.errors import SettingsError
 from backmodel.home import resolve_home
 from backmodel.registry import Registry

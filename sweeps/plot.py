@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Annotated, Literal
 import typer
 
 from backmodel.cli import options
+from backmodel.config import CHAMPION
 
 if TYPE_CHECKING:
     from backmodel.data import ReadOptions
@@ -37,9 +38,7 @@ def plot(
     from backmodel.data.splits import split_classes
 
     corpus = load_corpus(data, reading, home)
-    opened = {
-        name: open_model(name, home, tracking_uri)[0] for name in models or [options.CHAMPION]
-    }
+    opened = {name: open_model(name, home, tracking_uri)[0] for name in models or [CHAMPION]}
 
     from sweeps.report.episode import draw_models
     from sweeps.report.page import fill

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 import typer
 
 from backmodel.cli import options
+from backmodel.config import CHAMPION
 from backmodel.errors import DataError, SettingsError
 from backmodel.phrases import counted, listed
 
@@ -22,7 +23,7 @@ MAX_TEXTS = 4000
 @options.reading_flags
 def evaluate(
     data: options.DataOption,
-    model: options.ModelOption = options.CHAMPION,
+    model: options.ModelOption = CHAMPION,
     ways: Annotated[
         str, typer.Option(metavar="N|all", help="Classes an episode, or the whole label set.")
     ] = "5",

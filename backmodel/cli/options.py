@@ -19,7 +19,6 @@ if TYPE_CHECKING:
 
 Command = TypeVar("Command", bound=Callable[..., None])
 
-CHAMPION = "models:/back@champion"
 DATA_HELP = "A file, a folder, an s3:// address, task:NAME, or example, banking77 or clinc150."
 
 DataOption = Annotated[

@@ -64,11 +64,10 @@ def train(
         typer.echo(note, err=True)
 
     with devices.using(device), _progress_bar("Training") as show:
-        model = objective.train(start, dataset, callback=show)
-    if isinstance(objective, OwnLabels):
-        typer.echo("Scoring it again, beside the untrained model.", err=True)
-        with devices.using(device):
-            model, rescored = objective.or_untrained(model, start, dataset)
+        if isinstance(objective, OwnLabels):
+            model, rescored = objective.choose(start, dataset, show)
+        else:
+            model = objective.train(start, dataset, callback=show)
     with devices.using(device), _progress_bar("Finishing") as show:
         model = objective.finish(model, start, dataset, show)
     checkpoint.save(model, out)

@@ -45,7 +45,7 @@ def _about_labels(corpus: Corpus) -> Iterator[str]:
     rows = corpus.rows_by_label
     if small := [label for label in rows if len(rows[label]) < MIN_ROWS]:
         yield (
-            f"{counted(len(small), 'class')} too small to train or score on, "
+            f"{counted(len(small), 'class')} too small to both train and score on, "
             f"with fewer than {MIN_ROWS} rows: {listed(small)}."
         )
     spellings = defaultdict(list)

@@ -103,12 +103,14 @@ class Adjustment:
         self.multipliers *= _temperature(evidence[theirs] @ self.multipliers, targets[theirs])[0]
         self._fit_several(self._binary_features(terms, self.logits(terms))[cells], targets)
 
-    def discount(self, bias: int) -> None:
+    def discount(self, bias: int, few: float) -> None:
         """After fitting to texts that the encoder trained on, which fit far better than new ones
-        will: raise no threshold, and sharpen no score. `bias` is the column at the common scale."""
+        will: raise no threshold, and soften the scores. `bias` is the column at the common scale.
+        """
         self._fit_shift = self._fit_shift.clip(min=0)
         self._min_fit = np.minimum(self._min_fit, self._usual_min_fit)
-        self.multipliers = self.multipliers / max(1, self.multipliers[bias])
+        least, more = constants.CONSTANTS.trained_scale
+        self.multipliers *= (least + more * few) / max(1, self.multipliers[bias])
 
     def fit_to_tests(self, terms: Terms, truth: Flags, *, soften: bool) -> None:
         """Find the fit at which real texts stop belonging, and the scale at which the best score

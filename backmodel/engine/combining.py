@@ -51,10 +51,14 @@ class Sizes(NamedTuple):
     newness: Doubles  # from 0 to 1
     frequency: Doubles  # the logarithm of how common it is, against a typical class
 
+    @property
+    def few(self) -> float:
+        """From 1 with no examples, towards 0 as a typical class gets many."""
+        return float(self.contexts[1, 0])
+
     def of_unlabelled(self, texts: int) -> Doubles:
         """[2]: what their weights depend on. They say less if few, or beside many examples."""
-        few = self.contexts[1, 0]
-        return np.multiply([few, few**2], texts / (texts + 3 * len(self.newness) + 30))
+        return np.multiply([self.few, self.few**2], texts / (texts + 3 * len(self.newness) + 30))
 
     @classmethod
     def of(cls, shots: Indices) -> "Sizes":

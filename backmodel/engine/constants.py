@@ -70,6 +70,8 @@ class Constants(NamedTuple):
     unlabelled_weights: Table = UNLABELLED_WEIGHTS
     scale_spread: float = 0.4  # how far a task's examples are expected to move all the weights
     spreads: Mapping[str, float] = SPREADS
+    # Of all the weights, if the encoder trained on the examples: a scale, and more if they are few
+    trained_scale: tuple[float, float] = (0.6, 0.6)
 
     # Whether a text fits a label at all, in logits
     fit: Table = FIT

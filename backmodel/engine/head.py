@@ -67,7 +67,7 @@ class Head:
             self.adjustment.fit_thresholds(terms, truth, self._abstain_threshold)
             self.adjustment.fit_weights(terms, truth, soften=self._softens)
             if self.folds.trained[np.concatenate([it.rows for it in sample])].mean() > 0.5:
-                self.adjustment.discount(self.evidence.names.index("bias"))
+                self.adjustment.discount(self.evidence.names.index("bias"), self.evidence.sizes.few)
 
     def __call__(self, texts: Sequence[Text], encodings: Sequence[Encoding]) -> Terms:
         parts = self._batches(len(texts))

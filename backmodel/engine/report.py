@@ -19,6 +19,7 @@ from backmodel.records import Prediction, Text
 MIN_TESTS = 30  # from which the figures, the calibration and the thresholds come from tests
 MAX_ROWS = 30_000  # Each is compared with all the others, so a larger task is sampled.
 ENOUGH_EXAMPLES = 20  # of a label, for leaving one out to make little difference
+SUSPECT = 0.8  # Under this `score`, an example is more likely hard than mislabelled.
 SEVERAL = 0.05  # of rows with several labels or none, from which they are not mere slips
 
 Report = dict[str, Any]
@@ -153,8 +154,12 @@ def _suspects(
     for row, way, score, own_score in zip(*(part.tolist() for part in graded[:4]), strict=True):
         item, suggested = head.supports.items[row], labels[way]
         others = [label for label in item.labels if label != suggested]
-        if others and (score > own_score or not is_multi_label):
-            yield _suspect(item.given.text, others[0], suggested, score / (score + own_score))
+        share, is_slip = (
+            score / (score + own_score),
+            suggested in item.labels and not is_multi_label,
+        )
+        if others and (share >= SUSPECT or is_slip):
+            yield _suspect(item.given.text, others[0], suggested, share)
 
 
 def _outvoted(it: Outvoted) -> Report:

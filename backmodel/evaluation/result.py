@@ -8,6 +8,8 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+Z95 = 1.96
+
 
 class Interval(NamedTuple):
     """A mean, and half the width of its 95% confidence interval."""
@@ -19,7 +21,7 @@ class Interval(NamedTuple):
     def of(cls, samples: NDArray[np.float64], padding: tuple[float, ...] = ()) -> "Interval":
         """`padding` counts towards the width only, so that a few equal samples still have one."""
         padded = np.r_[samples, padding]
-        return cls(float(samples.mean()), float(1.96 * padded.std(ddof=1) / len(padded) ** 0.5))
+        return cls(float(samples.mean()), float(Z95 * padded.std(ddof=1) / len(padded) ** 0.5))
 
 
 @dataclass(frozen=True)
@@ -36,6 +38,11 @@ class Gain:
     @property
     def is_loss(self) -> bool:
         return self.mean < -self.ci95
+
+    @property
+    def is_likely(self) -> bool:
+        """Over one standard error: enough to overrule a default, but not a champion."""
+        return self.mean > self.ci95 / Z95
 
     @property
     def is_clear(self) -> bool:

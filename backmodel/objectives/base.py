@@ -74,7 +74,9 @@ class Objective(ABC):
         """Whether the last model trains on every row, and so has cross-validated figures."""
         return False
 
-    def rescore(self, model: Model, start: Model, dataset: Dataset, fold: int) -> EvalResult:
+    def rescore(
+        self, model: Model, start: Model, dataset: Dataset, fold: int, callback: Callback = None
+    ) -> EvalResult:
         """Score a model that validation has chosen, as far as possible on other data."""
         return self.fresh().validate(model, dataset)
 

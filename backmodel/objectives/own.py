@@ -84,7 +84,9 @@ class OwnLabels(Objective):
     def tests_by_folds(self) -> bool:
         return not self.split.has_test
 
-    def rescore(self, model: Model, start: Model, dataset: Dataset, fold: int) -> EvalResult:
+    def rescore(
+        self, model: Model, start: Model, dataset: Dataset, fold: int, callback: Callback = None
+    ) -> EvalResult:
         """With folds, the model is trained again without the one that it is scored on."""
         if not self.split.folds:
             return super().rescore(model, start, dataset, fold)
@@ -92,20 +94,35 @@ class OwnLabels(Objective):
         if model.record.step:
             part = dataset.take(task.examples[held_out.OLD_LABELS])
             steps = max(1, round(model.record.step * len(part.corpus) / len(self.split.final_rows)))
-            classes = list(part.corpus.rows_by_label)
-            model = loop.train(start.with_settings(model.settings), part, classes, steps=steps)
+            same_blend = {"averaging": model.settings.averaging ** (model.record.step / steps)}
+            start = start.with_settings(model.settings.replace(same_blend))
+            model = loop.train(
+                start, part, list(part.corpus.rows_by_label), steps=steps, callback=callback
+            )
         return _quickly(model, task)
 
-    def or_untrained(
-        self, model: Model, start: Model, dataset: Dataset
+    def choose(
+        self, start: Model, dataset: Dataset, callback: Callback = None
     ) -> tuple[Model, EvalResult]:
-        """Score `model` again, and keep it unless the untrained one is ahead."""
-        rivals = [(it, self._rescored(it, start, dataset)) for it in (model, self.baseline(start))]
-        model, result = max(rivals, key=lambda rival: rival[1].score)
+        """Train and score again. The untrained model takes its place only if that is likely better.
+
+        Folds train models of their own, so with no step to choose they need only the settings.
+        """
+        settings = start.settings
+        if self.split.folds and settings.validate_every >= settings.steps:
+            model = replace(start, record=replace(start.record, step=settings.steps))
+        else:
+            model = self.train(start, dataset, callback=callback)
+        result = self._rescored(model, start, dataset, callback)
+        theirs = self._rescored(untrained := self.baseline(start), start, dataset)
+        if paired(theirs, result).is_likely:
+            model, result = untrained, theirs
         return replace(model, record=replace(model.record, validation=result.score)), result
 
-    def _rescored(self, model: Model, start: Model, dataset: Dataset) -> EvalResult:
-        folds = [self.rescore(model, start, dataset, fold) for fold in range(self.folds)]
+    def _rescored(
+        self, model: Model, start: Model, dataset: Dataset, callback: Callback = None
+    ) -> EvalResult:
+        folds = [self.rescore(model, start, dataset, fold, callback) for fold in range(self.folds)]
         return EvalResult.pooled(folds)
 
     def baseline(self, start: Model) -> Model:

@@ -1,4 +1,12 @@
-"""BACK as published: the `paper` preset, Eq. 1-16."""
+"""BACK as published: the `paper` preset, Eq. 1-16.
+
+Where the paper is silent:
+
+- dₛ is d. Padding is masked in both softmaxes, both poolings and the backward LSTMs.
+- The LSTMs start with no biases, and with larger input weights than torch's. Eq. 4 starts as a dot
+  product, and Eq. 16 leans towards one.
+- For relations, each word gets an embedding of its distance to the head, and one to the tail.
+"""
 
 import copy
 from collections.abc import Sequence

@@ -1,7 +1,8 @@
 """Whether a text and a label are related: the three networks of Pushp and Srivastava 2017.
 
 A label is the mean of its words' vectors. With a category tree, its relatedness is the mean over
-its name and its related words.
+its name and its related words. There is one hidden layer, without which the first two would
+rank labels alike for every text.
 """
 
 from abc import abstractmethod

@@ -29,7 +29,7 @@ def refit(start: Model, winner: Model, dataset: Dataset) -> Model:
     No class is left to validate on, so it takes the winner's number of steps, its calibration and
     what 8 bits cost it.
     """
-    model = _train_again(start, winner, dataset, winner.record.step)
+    model = train_on_all(start.with_settings(winner.settings), winner, dataset, winner.record.step)
     return replace(model, record=replace(model.record, refit=True))
 
 
@@ -56,7 +56,8 @@ def refit_on_rows(
     cost = int8_cost(winner, task_for_validation(corpus, split))
     winner = replace(winner, record=replace(winner.record, int8_cost=cost))
 
-    model = _train_again(start, winner, dataset.take(rows), winner.record.step, callback)
+    start = start.with_settings(winner.settings)
+    model = train_on_all(start, winner, dataset.take(rows), winner.record.step, callback)
     record = replace(
         model.record, fingerprint=corpus.fingerprint, validation=winner.record.validation
     )
@@ -65,17 +66,16 @@ def refit_on_rows(
     return replace(model, record=record)
 
 
-def _train_again(
+def train_on_all(
     start: Model,
     winner: Model,
     dataset: Dataset,
     steps: int,
     callback: Callable[[Progress], None] | None = None,
 ) -> Model:
+    """With no validation. It takes `winner`'s calibration, and what 8 bits cost that."""
     everything = tuple(dataset.corpus.rows_by_label)
-    model = train(
-        start.with_settings(winner.settings), dataset, everything, steps=steps, callback=callback
-    )
+    model = train(start, dataset, everything, steps=steps, callback=callback)
     record = replace(model.record, int8_cost=winner.record.int8_cost)
     return _with_drawn_texts(replace(model, calibration=winner.calibration, record=record), dataset)
 

@@ -11,7 +11,7 @@ from dataclasses import dataclass, replace
 from functools import partial
 from typing import TYPE_CHECKING, Self
 
-from backmodel.cli.options import CHAMPION
+from backmodel.config import CHAMPION
 from backmodel.errors import BackmodelError, CheckpointError
 from backmodel.records import Text
 from backmodel.registry import Registry

@@ -196,6 +196,9 @@ def _trained_choice(ledger: Ledger, verdict: Verdict) -> Iterator[str]:
 
 def _on_rows(ledger: Ledger, verdict: Verdict) -> Iterator[str]:
     own, figures = verdict.test.winner, verdict.validation.winner.figures
+    if verdict.folds:  # They withhold no label, as the trials do.
+        points = {point.step: point for point in ledger.winner(verdict).validations}
+        figures = points[verdict.winner.step].figures if verdict.winner.step in points else {}
     if new := [(n, figures[f"new_{n}_shot"]) for n in (0, NEW_SHOTS) if f"new_{n}_shot" in figures]:
         each = ", and ".join(f"{percent(accuracy)} with {n} examples" for n, accuracy in new)
         yield f"Withheld labels' validation rows, with all labels competing: {each}."

@@ -79,7 +79,7 @@ def _around_the_recipe(
         ranges |= {
             "gamma": Range(0.1, 1.0, log=True),
             "lambda": Range(0.1, 1.5, log=True),
-            "learning_rate": Range(recipe.learning_rate / 2, recipe.learning_rate * 3, log=True),
+            "learning_rate": Range(recipe.learning_rate / 2, recipe.learning_rate * 2, log=True),
             "steps": Range(max(1, recipe.steps // 2), max(1, 2 * recipe.steps), log=True),
             "tuned_layers": Choices((0.5, 1.0)),
         }

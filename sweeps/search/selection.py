@@ -2,6 +2,7 @@
 
 The best of many scores on one sample is partly chance. So the finalists are scored again, on fresh
 validation data or by cross-validation, and that decides. On rows, the untrained model is one.
+Few rows give noisy scores, so the default settings win unless a rival is likely better.
 """
 
 import time
@@ -54,9 +55,8 @@ def select_winner(
         (t.number, t.best_step, results[t.number]) for t in order
     ]
     if on_rows:
-        is_ahead = paired(results[best.number], baseline).mean < -TOLERANCE * (
-            plan.prefer == "speed"
-        )
+        lead = paired(baseline, results[best.number])
+        is_ahead = lead.is_likely and lead.mean > TOLERANCE * (plan.prefer == "speed")
         entries.insert(0 if is_ahead else len(entries), (None, 0, baseline))
     number, step, result = entries[0]
     if earlier and (earlier.winner.trial, earlier.winner.step) == (number, step):
@@ -102,6 +102,9 @@ def ranked(plan: Plan, trials: Sequence[Trial], results: Mapping[int, EvalResult
     scores = {n: fmean(it.accuracies[name] for name in shared) for n, it in results.items()}
     best = sorted(trials, key=lambda trial: -scores[trial.number])
     if plan.prefer != "speed":
+        is_noisy = plan.folds > 1 and 0 in results
+        if is_noisy and not paired(results[best[0].number], results[0]).is_likely:
+            best.sort(key=lambda trial: trial.number != 0)
         return best
 
     def speed(trial: Trial) -> float:

@@ -77,6 +77,12 @@ def test_copies_do_not_flatter_it(checkpoint, without_head, copy, has_head):
     assert report["rows"] <= len(rows)
 
 
+def test_a_hard_example_is_no_suspect(task):
+    report = task.report()
+    assert len(report["suspects"]) < (1 - report["accuracy"]) * report["rows"] * 0.75
+    assert all(it["score"] >= 0.8 for it in report["suspects"])
+
+
 def test_wrong_labels_are_the_first_suspects(model):
     rows = rows_of(TOPICS[:10], 40, seed=0)
     wrong = dict(rows[::20])
@@ -106,6 +112,16 @@ def test_it_uses_the_rows_that_the_encoder_did_not_train_on_where_it_can(checkpo
     assert report["labels"][TOPICS[1]]["rows"] <= 15 < report["labels"][TOPICS[0]]["rows"]
     assert f"trained on {report['labels'][TOPICS[0]]['rows']} of" in report["warnings"][0]
     assert "leave out 15 examples that the encoder trained on" in report["warnings"][1]
+
+
+def test_a_model_that_trained_on_the_examples_is_less_sure(checkpoint):
+    def sureness(trained_texts):
+        model = Classifier(replace(checkpoints.load(checkpoint), trained_texts=trained_texts))
+        return model.prepare(EXAMPLES).scores([text for text, _ in ASKED]).max(1).mean()
+
+    assert (
+        sureness(frozenset(text_hash(Text(t)) for t, _ in EXAMPLES)) < sureness(frozenset()) - 0.05
+    )
 
 
 def test_training_records_the_texts_that_it_drew(checkpoint, corpus):

@@ -57,14 +57,14 @@ def test_test_rows_have_no_effect_on_the_model(start, tested):
 
 def test_a_fold_is_scored_by_a_model_that_never_saw_it(start, dataset, monkeypatch):
     own, train, seen = OwnLabels.of(dataset.corpus), loop.train, []
-    model = own.train(start, dataset)
+    start = start.with_settings(start.settings.replace({"validate_every": start.settings.steps}))
 
     def noting(start, part, *more, **keywords):
         seen.append(set(part.corpus.texts))
         return train(start, part, *more, **keywords)
 
     monkeypatch.setattr(loop, "train", noting)
-    _, result = own.or_untrained(model, start, dataset)
+    _, result = own.choose(start, dataset)
     assert len(result.samples) == len(set(dataset.corpus.texts))
     for texts, fold in zip(seen, own.split.folds, strict=True):
         assert texts == set(dataset.corpus.texts) - set(dataset.corpus.take(fold).texts)
@@ -73,10 +73,14 @@ def test_a_fold_is_scored_by_a_model_that_never_saw_it(start, dataset, monkeypat
 def test_a_model_that_is_behind_gives_way_to_the_untrained_one(start, dataset):
     own = OwnLabels.of(dataset.corpus)
     weak = start.with_settings(start.settings.replace({"method": "proto", "steps": 1}))
-    trained = own.train(weak, dataset)
-    assert trained.record.step == 1
-    kept, _ = own.or_untrained(trained, weak, dataset)
+    kept, _ = own.choose(weak, dataset)
     assert (kept.record.step, kept.settings.method) == (0, "back")
+
+
+def test_a_model_that_is_level_with_the_untrained_one_is_kept(start, dataset):
+    level = start.with_settings(start.settings.replace({"learning_rate": 1e-9, "steps": 1}))
+    kept, _ = OwnLabels.of(dataset.corpus).choose(level, dataset)
+    assert kept.record.step == 1
 
 
 def test_one_example_a_label_trains_against_the_labels_name(start, dataset):
@@ -111,5 +115,8 @@ def test_few_rows_get_ten_epochs_and_many_a_number_of_tokens():
     assert (few.ways, few.shots, few.tuned_layers) == (24, 1, 1)
     assert few.steps * 48 == pytest.approx(10 * 64 * 5, rel=0.01)
     assert (many.ways, many.shots) == (4, 11)
-    assert many.steps * (48 * 15 + 4 * 18) == pytest.approx(440_000, rel=0.01)
+    assert many.steps * (48 * 15 + 4 * 18) == pytest.approx(300_000, rel=0.01)
     assert settings(64, 5, steps=100).validate_every == 25
+    untrained = [it.averaging**it.steps for it in (settings(64, 1), few, many)]
+    assert untrained == pytest.approx([0.9, 9 / 14, 0], abs=0.001)
+    assert few.learning_rate == 3e-4 > settings(64, 5, encoder="a/larger-one").learning_rate

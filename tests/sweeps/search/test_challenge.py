@@ -1,6 +1,7 @@
 """The champion rule under the objective `own`, and choosing for speed."""
 
 from dataclasses import replace
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -114,6 +115,14 @@ def test_the_fastest_within_a_point_wins_and_chance_does_not_part_equal_models(f
     results = {n: EvalResult({"all": np.array([score])}, 2, []) for n, score in scores.items()}
     assert ranked(for_speed, trials, results)[0].number == 1
     assert ranked(replace(for_speed, prefer="accuracy"), trials, results)[0].number == 0
+
+
+@pytest.mark.parametrize(("right", "winner"), [(62, 0), (75, 1)])
+def test_by_folds_the_default_settings_win_unless_a_rival_is_likely_better(right, winner):
+    own, rival = np.arange(100) < 60, np.arange(100)[::-1] < right
+    results = [EvalResult({"all": 1.0 * it}, 2, [], examples=50) for it in (own, rival)]
+    plan, trials = SimpleNamespace(prefer="accuracy", folds=3), [make_trial(n, [0]) for n in (0, 1)]
+    assert ranked(plan, trials, dict(enumerate(results)))[0].number == winner
 
 
 def test_every_depth_is_tried_to_its_end_and_reaches_the_final(for_speed, tmp_path):

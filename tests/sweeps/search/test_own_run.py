@@ -83,6 +83,7 @@ def test_mlflow_says_why_it_is_the_champion(swept):
     user, result = swept
     description = user.registry.client.get_model_version("task-tickets", "1").description
     for words in (
+        "Withheld labels' validation rows",
         "Against TF-IDF",
         "Against base",
         "logistic regression",
