@@ -1,1 +1,1 @@
-"""The HTTP side. Every route turns its request into a `Job` for the `Dispatcher`."""
+"""The HTTP side. Every route turns its request into a `Job` for the `Service`."""
