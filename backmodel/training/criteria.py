@@ -66,10 +66,20 @@ class Episodes(Criterion):
         with self.model.mixed_precision():
             pool = Pool(self.model, self.dataset, [episode])
         losses = [
-            share * self._loss(pool, view, use_names, generator)
+            share * self._loss(pool, kept, use_names, generator)
             for view, use_names, share in self._views(episode)
+            if len((kept := self._supported(view)).classes) > 1 and kept.query_rows
         ]
-        return torch.stack(losses).sum(), len(episode.rows)
+        return torch.stack(losses or [0 * pool.encoded.pooled.sum()]).sum(), len(episode.rows)
+
+    def _supported(self, view: Episode) -> Episode:
+        """Without the classes that have no support in it, since a catch-all's name is not one."""
+        kept = [
+            way
+            for way, label in enumerate(view.classes)
+            if view.support[way] or self.dataset.names[label, False]
+        ]
+        return Episode._make([part[way] for way in kept] for part in view)
 
     def _views(self, episode: Episode) -> Iterator[tuple[Episode, bool, float]]:
         """Where encoding is nearly all of a step's cost, many tasks from one episode's texts.

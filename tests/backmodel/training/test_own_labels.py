@@ -89,6 +89,16 @@ def test_one_example_a_label_trains_against_the_labels_name(start, dataset):
     assert model.version != start.version
 
 
+@pytest.mark.parametrize(("labels", "each"), [(4, 5), (4, 1), (2, 5), (2, 1)])
+def test_a_catch_all_label_trains_though_its_name_is_no_support(start, dataset, labels, each):
+    own = list(dataset.corpus.rows_by_label.values())[:labels]
+    corpus = dataset.corpus.take([row for rows in own for row in rows[:each]])
+    renamed = ["other" if it == corpus.labels[0] else it for it in corpus.labels]
+    part = Dataset.build(Corpus(corpus.texts, renamed), start.tokenizer)
+    model = loop.train(start, part, sorted(set(renamed)))
+    assert (model.version != start.version) == (labels * each > 2)
+
+
 def test_a_known_first_validation_is_not_repeated(start, dataset):
     own, seen = OwnLabels.of(dataset.corpus), []
     note = {"callback": lambda it: seen.append(it.result), "steps": 0}
