@@ -26,6 +26,10 @@ def make_plan(
 
     notes = []
     part, classes = objective.training_part(dataset)
+    if isinstance(objective, OwnLabels) and objective.split.folds:
+        # The winner trains on every row, and a trial's episodes take what rows they have.
+        part = dataset.take(objective.split.final_rows)
+        classes = list(part.corpus.rows_by_label)
     for name, limit in zip(("ways", "shots"), part.limits(classes), strict=True):
         asked = space.get(name) or fixed.get(name)
         if name in space:

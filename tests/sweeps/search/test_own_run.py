@@ -12,6 +12,9 @@ from backmodel.records import Example
 from backmodel.tasks.edits import Edit
 from backmodel.tasks.records import Address
 from backmodel.tasks.store import TaskStore
+from sweeps.config import read_config
+from sweeps.search.planning import make_plan
+from sweeps.state.plan import build_starts
 from sweeps.state.records import Confusion
 from tests import stack
 from tests.sweeps.browser import browse, needs_chromium
@@ -131,3 +134,12 @@ def test_the_report_sets_the_winner_beside_its_peers(swept):
     report = swept[0].home / "sweeps/run/report.html"
     rows = browse(report, lambda page: page.locator("#test th.words").all_inner_texts())
     assert rows[1:] == ["Winner", "base", "Logistic regression", "TF-IDF"]
+
+
+def test_on_few_rows_trial_0_has_the_settings_that_train_would_use(rows_file, vectors_file):
+    corpus = load_corpus(rows_file)
+    corpus = corpus.take([row for rows in [*corpus.rows_by_label.values()][:4] for row in rows[:5]])
+    config = read_config(None, {"encoder": str(vectors_file)})
+    [start] = build_starts(corpus, config).values()
+    plan, _ = make_plan(["rows"], start.dataset, config, "own")
+    assert plan.settings(plan.default_point()) == plan.objective.settings(config.fixed)
