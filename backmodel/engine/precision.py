@@ -26,11 +26,16 @@ class OutOfReachError(InputError):
 
 
 class Curve(NamedTuple):
-    """For each score, highest first: the precision that can be promised from it up."""
+    """For each score, highest first: the precision that can be promised from it up.
+
+    Examples that the encoder trained on, or that a teacher labelled, are nearly all right at any
+    threshold. If it `is_flattered` by those, no more is promised than a score itself says.
+    """
 
     scores: Doubles
     assured: Doubles
     source: str  # such as "200 tests"
+    is_flattered: bool = False
 
     @classmethod
     def of_tests(cls, scores: Doubles, right: Flags) -> "Curve":
@@ -57,17 +62,11 @@ class Curve(NamedTuple):
             in_scope = np.minimum.accumulate(in_scope)
         return cls(scores, assured * in_scope, counted(len(right), "left-out example"))
 
-    def held_to_scores(self) -> "Curve":
-        """Examples that the encoder trained on, or that a teacher labelled, are nearly all right
-        at any threshold. Then no more is promised than a score itself says."""
-        grid = np.linspace(1, 0, 101)
-        known = self.assured[(-self.scores).searchsorted(-grid).clip(max=len(self.scores) - 1)]
-        return self._replace(scores=grid, assured=np.minimum(known, grid))
-
     def min_score(self, precision: float) -> float:
-        scores, assured, source = self
+        scores, assured, source, is_flattered = self
         if (enough := np.flatnonzero(assured >= precision)).size:
-            return float(scores[enough[-1]]) if enough[-1] + 1 < len(scores) else 0.0
+            found = float(scores[enough[-1]]) if enough[-1] + 1 < len(scores) else 0.0
+            return max(found, precision * is_flattered)
         if not len(scores):
             problem = "it is measured on the task's examples, and no label has two. Add some, or"
         else:

@@ -258,7 +258,7 @@ class PreparedTask:
                 )
                 flattered = head.folds.trained | head.supports.taught
                 is_flattered = 2 * flattered[graded.rows].sum() > len(graded.rows)
-                self._curves[use_names] = curve.held_to_scores() if is_flattered else curve
+                self._curves[use_names] = curve._replace(is_flattered=bool(is_flattered))
         return self._curves[use_names]
 
     def _decide(self, batch: Batch, options: Options, needed: float) -> Iterator[Scored]:
