@@ -2,6 +2,7 @@
 
 import difflib
 import re
+import time
 import unicodedata
 from collections.abc import Sequence
 from typing import Literal
@@ -43,6 +44,10 @@ def counted(number: int, noun: str) -> str:
     """`1 row`, `1,200 rows`, `3 classes`."""
     ending = "" if number == 1 else "es" if noun.endswith("s") else "s"
     return f"{number:,} {noun}{ending}"
+
+
+def date(timestamp: float) -> str:
+    return time.strftime("%Y-%m-%d at %H:%M UTC", time.gmtime(timestamp))
 
 
 def listed(items: Sequence[str | int], limit: int = 5) -> str:

@@ -22,7 +22,6 @@ from benchmarks.tables import percent, table
 
 SHOTS = (1, 2, 5, 20, None)
 OLD_SHOTS, NEW_SHARE = 60, 15 / 77
-DRAWS = 3
 
 Predict = Callable[[Rows, Sequence[str], list[str]], Sequence[str | None]]
 

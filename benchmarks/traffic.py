@@ -9,11 +9,12 @@ import numpy as np
 
 from backmodel import BackmodelError, Task
 from benchmarks.bench import Bench
-from benchmarks.label_sets import DRAWS, suite_rows
+from benchmarks.label_sets import suite_rows
 from benchmarks.suite import SETS, SuiteRows, best_labels, prepare
 from benchmarks.tables import percent, table
 
 PRECISION, TESTS, TEST_DRAWS = 0.9, 200, 10
+DRAWS = 3  # of examples
 SHOTS = (0, 1, 5)
 
 Traffic = Sequence[tuple[str, str | None]]

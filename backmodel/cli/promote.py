@@ -7,6 +7,7 @@ from typing import Annotated
 import typer
 
 from backmodel.cli.options import HomeOption, TasksUriOption, TrackingUriOption
+from backmodel.phrases import date
 
 
 def promote(
@@ -27,8 +28,7 @@ def promote(
     name = champions.name_of(task) if task else name
     previous = registry.champion(name)
     registry.promote(name, version)
-    when = time.strftime("%Y-%m-%d at %H:%M UTC", time.gmtime())
-    registry.note(name, version, f"On {when}, it was made the champion by hand.")
+    registry.note(name, version, f"On {date(time.time())}, it was made the champion by hand.")
     if task and (warning := champions.follow(task, version, tasks_uri, registry.home)):
         typer.echo(warning, err=True)
     effect = "Tags keep their models." if task else "Servers that follow it switch shortly."

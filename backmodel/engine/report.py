@@ -154,10 +154,8 @@ def _suspects(
     for row, way, score, own_score in zip(*(part.tolist() for part in graded[:4]), strict=True):
         item, suggested = head.supports.items[row], labels[way]
         others = [label for label in item.labels if label != suggested]
-        share, is_slip = (
-            score / (score + own_score),
-            suggested in item.labels and not is_multi_label,
-        )
+        share = score / (score + own_score)
+        is_slip = suggested in item.labels and not is_multi_label
         if others and (share >= SUSPECT or is_slip):
             yield _suspect(item.given.text, others[0], suggested, share)
 

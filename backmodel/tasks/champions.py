@@ -25,10 +25,8 @@ def follow(task: str, version: str, uri: str | None, home: str | Path | None) ->
     from backmodel.tasks.store import TaskStore
 
     store, model = TaskStore(uri, home), f"models:/{name_of(task)}"
-    own, address = (
-        store.read(Address(task), unlabelled=False).settings.get("model"),
-        f"{model}/{version}",
-    )
+    own = store.read(Address(task), unlabelled=False).settings.get("model")
+    address = f"{model}/{version}"
     if own is None or own.startswith(f"{model}/"):
         store.edit(task, Edit(settings={"model": address}), EditTerms("Answer with its champion"))
     elif own != f"{model}@champion":

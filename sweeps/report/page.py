@@ -9,7 +9,8 @@ from markupsafe import Markup
 from plotly import graph_objects as go
 from plotly.offline import get_plotlyjs
 
-from sweeps.report.summary import date, percent
+from backmodel.phrases import date
+from sweeps.report.summary import percent
 from sweeps.space import short, symbol
 
 _PLOT_OPTIONS = {"displayModeBar": False, "responsive": True}

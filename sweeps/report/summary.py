@@ -1,14 +1,13 @@
 """A sweep's result in words. The terminal and the report say the same things."""
 
 import shlex
-import time
 from collections.abc import Iterator
 from dataclasses import asdict
 from typing import Any
 
 from backmodel.data.holdout import NEW_SHOTS
 from backmodel.evaluation.peers import base_name
-from backmodel.phrases import counted
+from backmodel.phrases import counted, date
 from backmodel.tasks.champions import DEFAULT_NAME, task_of
 from sweeps.space import describe
 from sweeps.state.ledger import Ledger
@@ -26,10 +25,6 @@ def duration(seconds: float) -> str:
     if minutes >= 120:
         return f"about {minutes / 60:.1f} hours"
     return f"about {minutes} min" if minutes else "under a minute"
-
-
-def date(timestamp: float) -> str:
-    return time.strftime("%Y-%m-%d at %H:%M UTC", time.gmtime(timestamp))
 
 
 def findings(ledger: Ledger, verdict: Verdict, *, dated: bool = False) -> list[str]:
